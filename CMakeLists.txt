@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.21)
+project(lunatile VERSION 0.1.0 LANGUAGES C)
+
+option(LUNATILE_WERROR "Treat warnings as errors" OFF)
+set(LUNATILE_CUDA_ROOT /usr/local/cuda CACHE PATH "Holds include/cuda.h and libnvrtc")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(Threads REQUIRED)
+find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
+find_path(CUDA_INCLUDE cuda.h HINTS ${LUNATILE_CUDA_ROOT}/include NO_CACHE REQUIRED)
+find_library(NVRTC_LIBRARY NAMES libnvrtc.so.13 libnvrtc.so.12 NAMES_PER_DIR
+  HINTS ${LUNATILE_CUDA_ROOT}/lib64 ${LUNATILE_CUDA_ROOT}/lib NO_CACHE REQUIRED)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS kernels_src/*)
+
+add_custom_command(OUTPUT embedded.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/kernels_src -DOUTPUT=embedded.c
+    -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${kernel_sources} cmake/embed.cmake VERBATIM)
+
+add_library(lunatile SHARED ${core_sources} ${PROJECT_BINARY_DIR}/embedded.c)
+set_target_properties(lunatile PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)
+target_include_directories(lunatile PUBLIC core/include PRIVATE core kernels_src)
+target_include_directories(lunatile SYSTEM PRIVATE ${CUDA_INCLUDE} ${XXHASH_INCLUDE})
+target_compile_definitions(lunatile PRIVATE _GNU_SOURCE
+  LT_VERSION="${PROJECT_VERSION}" LT_NVRTC_LIBRARY="${NVRTC_LIBRARY}")
+target_compile_options(lunatile PRIVATE -Wall -Wextra -Wshadow -Wvla -fno-semantic-interposition
+  $<$<BOOL:${LUNATILE_WERROR}>:-Werror>)
+target_link_libraries(lunatile PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_custom_command(OUTPUT lua/lunatile/cdef.lua
+  COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_C_COMPILER}
+    -DHEADER=${PROJECT_SOURCE_DIR}/core/include/lunatile.h
+    -DLIBRARY=${PROJECT_BINARY_DIR}/liblunatile.so -DOUTPUT=lua/lunatile/cdef.lua
+    -P ${PROJECT_SOURCE_DIR}/cmake/cdef.cmake
+  DEPENDS core/include/lunatile.h cmake/cdef.cmake VERBATIM)
+add_custom_target(cdef ALL DEPENDS lua/lunatile/cdef.lua)

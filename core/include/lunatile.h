@@ -1,0 +1,362 @@
+/* lunatile: CUDA kernels compiled at run time, specialised on measured alignment.
+ *
+ * A function that can fail returns a status and leaves a message for lt_last_error(). Dimensions
+ * and positions count from 1, and a negative dimension counts from the end. Work is asynchronous
+ * on the context's current stream. A context, with everything made from it, belongs to one thread
+ * at a time.
+ *
+ * The Lua module's FFI declarations are this file, preprocessed with LT_FFI defined.
+ */
+#ifndef LUNATILE_H
+#define LUNATILE_H
+
+#ifndef LT_FFI
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#pragma GCC visibility push(default)
+#endif
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    LT_MAX_RANK = 8,
+    LT_MAX_ARGUMENTS = 128,
+    LT_MAX_STREAMS = 64,
+    LT_MAX_STEPS = 8,
+    LT_ALL_DIMS = 0
+};
+
+/* ---- Errors ---- */
+
+typedef enum lt_status {
+    LT_OK,
+    LT_ERROR_ARGUMENT, /* nothing was changed */
+    LT_ERROR_MEMORY,   /* release something and call again */
+    LT_ERROR_COMPILE,
+    LT_ERROR_DEVICE,
+    LT_ERROR_LOST, /* a kernel faulted on the GPU, which only a new process can use again */
+    LT_ERROR_SYSTEM
+} lt_status;
+
+/* The message of this thread's latest failure, valid until its next one. */
+const char *lt_last_error(void);
+const char *lt_version(void);
+
+/* ---- Contexts ---- */
+
+typedef struct lt_context lt_context;
+
+typedef struct lt_device {
+    char kind[8]; /* "cuda" or "sim" */
+    char name[128];
+    char arch[24];      /* what kernels are compiled for, such as "sm_90a" */
+    int32_t capability; /* of `arch`: 90 for Hopper */
+    int32_t index;
+    int32_t multiprocessors;
+    int32_t shared_per_block; /* bytes */
+    int64_t l2_bytes;
+    int64_t total_memory;
+    bool fell_back; /* no device was named and no GPU was found */
+} lt_device;
+
+/* `device` is "sim", "cuda", "cuda:N", or NULL for LUNATILE_DEVICE and then the default. */
+lt_status lt_context_create(const char *device, lt_context **context);
+/* The context ends when the last object made from it is released too. */
+void lt_context_release(lt_context *context);
+const lt_device *lt_context_device(const lt_context *context);
+/* Waits for all streams. */
+lt_status lt_synchronize(lt_context *context);
+
+typedef struct lt_counters {
+    int64_t live_bytes; /* held by tensors and graphs */
+    int64_t peak_bytes;
+    int64_t launches;
+    int64_t compiles;
+    int64_t disk_hits;
+} lt_counters;
+
+/* The counters stay current for the life of the context. */
+const lt_counters *lt_context_counters(const lt_context *context);
+void lt_reset_peak(lt_context *context);
+/* Waits for the device, then hands idle pooled memory back to the driver. */
+lt_status lt_trim(lt_context *context);
+
+/* ---- Streams, events and graphs ---- */
+
+typedef struct lt_stream lt_stream;
+typedef struct lt_event lt_event;
+typedef struct lt_graph lt_graph;
+
+lt_status lt_stream_create(lt_context *context, lt_stream **stream);
+void lt_stream_release(lt_stream *stream);
+/* Makes `stream` current (NULL: the default stream), and returns the one that was. */
+lt_stream *lt_stream_switch(lt_context *context, lt_stream *stream);
+/* The current stream as a CUstream, for other libraries. In a capture it is the recording one. */
+void *lt_current_stream_handle(const lt_context *context);
+lt_status lt_stream_synchronize(lt_stream *stream);
+lt_status lt_stream_wait(lt_stream *stream, lt_event *event);
+
+lt_status lt_event_create(lt_context *context, lt_event **event);
+void lt_event_release(lt_event *event);
+lt_status lt_event_record(lt_event *event);
+lt_status lt_event_synchronize(lt_event *event);
+/* Waits for both events. */
+lt_status lt_event_elapsed(lt_event *start, lt_event *stop, double *microseconds);
+/* A monotonic host clock. */
+double lt_clock_us(void);
+
+/* Between begin and end, work on every stream is recorded, in order, instead of run. */
+lt_status lt_graph_begin(lt_context *context);
+/* With `graph` NULL, the capture is discarded. */
+lt_status lt_graph_end(lt_context *context, lt_graph **graph);
+lt_status lt_graph_replay(lt_graph *graph);
+void lt_graph_release(lt_graph *graph);
+
+/* ---- Tensors ---- */
+
+typedef enum lt_dtype {
+    LT_BOOL,
+    LT_INT8,
+    LT_UINT8,
+    LT_INT16,
+    LT_INT32,
+    LT_INT64,
+    LT_FLOAT16,
+    LT_BFLOAT16,
+    LT_FLOAT32,
+    LT_FLOAT64,
+    LT_DTYPE_COUNT
+} lt_dtype;
+
+const char *lt_dtype_name(lt_dtype dtype);
+int32_t lt_dtype_size(lt_dtype dtype);
+bool lt_dtype_is_float(lt_dtype dtype);
+
+typedef struct lt_shape {
+    int32_t rank;
+    int64_t size[LT_MAX_RANK];
+} lt_shape;
+
+/* The caller owns the struct and treats its fields as read-only. Each tensor that a function
+ * fills in holds a reference to its memory until lt_tensor_release(). */
+typedef struct lt_tensor {
+    void *data;
+    struct lt_storage *storage;
+    lt_dtype type;
+    lt_shape dims;
+    int64_t stride[LT_MAX_RANK]; /* in elements */
+} lt_tensor;
+
+typedef enum lt_value_kind {
+    LT_VALUE_REAL,
+    LT_VALUE_INTEGER,
+    LT_VALUE_UNSIGNED,
+    LT_VALUE_BOOLEAN, /* in `integer` */
+    LT_VALUE_TENSOR,
+    LT_VALUE_BYTES, /* a struct passed to a kernel by value */
+    LT_VALUE_NULL
+} lt_value_kind;
+
+/* An operand or a kernel argument. It borrows what it points to. */
+typedef struct lt_value {
+    lt_value_kind kind;
+    int32_t size; /* of `bytes` */
+    union {
+        double real;
+        int64_t integer;
+        uint64_t natural;
+        const lt_tensor *tensor;
+        const void *bytes;
+    };
+} lt_value;
+
+lt_status lt_empty(lt_context *context, const lt_shape *shape, lt_dtype dtype, lt_tensor *out);
+lt_status lt_full(lt_context *context, const lt_shape *shape, const lt_value *value, lt_dtype dtype,
+                  lt_tensor *out);
+lt_status lt_arange(lt_context *context, int64_t count, lt_dtype dtype, lt_tensor *out);
+/* From one number for each element, in row-major order. A number that does not fit is an error. */
+lt_status lt_from_values(lt_context *context, const lt_shape *shape, const lt_value *values,
+                         lt_dtype dtype, lt_tensor *out);
+/* Drops this reference. Safe on a zeroed or already released tensor. */
+void lt_tensor_release(lt_tensor *tensor);
+/* Gives up the memory now: the tensor and all its views refuse further use. */
+void lt_tensor_free(lt_tensor *tensor);
+bool lt_tensor_is_freed(const lt_tensor *tensor);
+
+int64_t lt_numel(const lt_tensor *tensor);
+bool lt_is_contiguous(const lt_tensor *tensor);
+/* The largest of 1, 2, 4, 8 and 16 bytes that holds at the start of every row. */
+int32_t lt_alignment(const lt_tensor *tensor);
+
+/* Views share memory. In a shape given to view or reshape, one size may be -1. */
+lt_status lt_view(const lt_tensor *tensor, const lt_shape *shape, lt_tensor *out);
+lt_status lt_narrow(const lt_tensor *tensor, int64_t dim, int64_t first, int64_t length,
+                    lt_tensor *out);
+lt_status lt_select(const lt_tensor *tensor, int64_t dim, int64_t position, lt_tensor *out);
+lt_status lt_transpose(const lt_tensor *tensor, int64_t dim1, int64_t dim2, lt_tensor *out);
+lt_status lt_expand(const lt_tensor *tensor, const lt_shape *shape, lt_tensor *out);
+/* The same bits as another dtype of the same size. */
+lt_status lt_bitcast(const lt_tensor *tensor, lt_dtype dtype, lt_tensor *out);
+
+/* These copy only where they must. */
+lt_status lt_reshape(const lt_tensor *tensor, const lt_shape *shape, lt_tensor *out);
+lt_status lt_contiguous(const lt_tensor *tensor, lt_tensor *out);
+lt_status lt_to(const lt_tensor *tensor, lt_dtype dtype, lt_tensor *out);
+/* These always copy. lt_aligned's copy has an address of exactly that alignment. */
+lt_status lt_clone(const lt_tensor *tensor, lt_tensor *out);
+lt_status lt_aligned(const lt_tensor *tensor, int64_t bytes, lt_tensor *out);
+/* Broadcasts and casts a tensor, or fills with a number. The two may overlap. */
+lt_status lt_copy(const lt_tensor *target, const lt_value *source);
+
+/* Host transfers, in row-major order and the tensor's own dtype. `host` is free on return. */
+lt_status lt_write(const lt_tensor *tensor, const void *host);
+lt_status lt_read(const lt_tensor *tensor, void *host);
+/* Reads floating-point tensors as double, and all others as int64_t. */
+lt_status lt_read_wide(const lt_tensor *tensor, void *host);
+
+/* ---- Random numbers. With `seed` NULL, the context's generator supplies one. ---- */
+
+void lt_seed(lt_context *context, uint64_t seed);
+lt_status lt_rand(lt_context *context, const lt_shape *shape, lt_dtype dtype, const uint64_t *seed,
+                  lt_tensor *out);
+lt_status lt_randn(lt_context *context, const lt_shape *shape, lt_dtype dtype, const uint64_t *seed,
+                   lt_tensor *out);
+lt_status lt_randint(lt_context *context, int64_t low, int64_t high, const lt_shape *shape,
+                     lt_dtype dtype, const uint64_t *seed, lt_tensor *out);
+
+/* ---- Arithmetic and reductions ---- */
+
+typedef enum lt_operator {
+    LT_NEG, /* one operand */
+    LT_ABS,
+    LT_EXP,
+    LT_LOG,
+    LT_SQRT,
+    LT_SIGMOID,
+    LT_TANH,
+    LT_ADD, /* two */
+    LT_SUB,
+    LT_MUL,
+    LT_DIV,
+    LT_POW,
+    LT_MINIMUM,
+    LT_MAXIMUM,
+    LT_EQ,
+    LT_NE,
+    LT_LT,
+    LT_LE,
+    LT_GT,
+    LT_GE,
+    LT_WHERE, /* three */
+    LT_OPERATOR_COUNT
+} lt_operator;
+
+/* Operands are tensors or numbers, at least one a tensor, and broadcast together. */
+lt_status lt_apply(lt_operator op, const lt_value *operands, lt_tensor *out);
+
+typedef enum lt_reduction {
+    LT_SUM,
+    LT_MEAN,
+    LT_MAX,
+    LT_MIN,
+    LT_ARGMAX,
+    LT_ARGMIN,
+    LT_REDUCTION_COUNT
+} lt_reduction;
+
+/* Removes `dim`, or with LT_ALL_DIMS every dimension. */
+lt_status lt_reduce(lt_reduction reduction, const lt_tensor *tensor, int64_t dim, lt_tensor *out);
+
+/* ---- Kernels ---- */
+
+typedef struct lt_kernel lt_kernel;
+
+typedef struct lt_kernel_options {
+    const char *const *defines; /* "NAME=VALUE" or "NAME" */
+    int32_t define_count;
+    const char *const *include_folders;
+    int32_t include_count;
+    bool strided;      /* accept tensors that are not contiguous */
+    int32_t max_align; /* caps LT_ALIGN; 0 means 16 */
+} lt_kernel_options;
+
+typedef struct lt_launch_shape {
+    int64_t grid[3];
+    int64_t block[3];
+    int64_t cluster[3]; /* all 0 without clusters */
+    int64_t shared;     /* dynamic shared memory, in bytes */
+} lt_launch_shape;
+
+/* These read the source and its headers. Each variant is compiled at its first launch. */
+lt_status lt_kernel_create(lt_context *context, const char *source, const char *name,
+                           const lt_kernel_options *options, lt_kernel **kernel);
+lt_status lt_kernel_from_file(lt_context *context, const char *path, const char *name,
+                              const lt_kernel_options *options, lt_kernel **kernel);
+void lt_kernel_release(lt_kernel *kernel);
+/* With `stream` NULL, on the current stream. */
+lt_status lt_launch(lt_kernel *kernel, const lt_launch_shape *shape, lt_stream *stream,
+                    const lt_value *arguments, int32_t count);
+
+/* What NVRTC reports, on either back end. The text lives as long as the kernel. */
+typedef struct lt_report {
+    int32_t registers;
+    int32_t spill_bytes; /* stores and loads together */
+    int32_t stack_bytes;
+    int32_t shared_bytes; /* static */
+    const char *ptx;
+    const void *cubin;
+    size_t cubin_size;
+} lt_report;
+
+/* Variants and parameters are indexed from 0. */
+int32_t lt_variant_count(const lt_kernel *kernel);
+/* 0 unless the parameter is a pointer. */
+int32_t lt_variant_alignment(const lt_kernel *kernel, int32_t variant, int32_t parameter);
+lt_status lt_variant_report(lt_kernel *kernel, int32_t variant, lt_report *report);
+int32_t lt_parameter_count(const lt_kernel *kernel);
+/* NULL where the source does not show the name. */
+const char *lt_parameter_name(const lt_kernel *kernel, int32_t parameter);
+
+/* ---- Plans: what an operation would launch ---- */
+
+typedef struct lt_step {
+    const char *file;
+    const char *kernel;
+    char defines[384]; /* separated by spaces */
+    lt_launch_shape shape;
+} lt_step;
+
+typedef struct lt_plan {
+    const char *method;
+    int32_t step_count;
+    lt_step steps[LT_MAX_STEPS];
+    int64_t workspace_bytes;
+    int32_t operand_count;
+    struct {
+        const char *name;
+        int32_t alignment;
+    } operands[LT_MAX_STEPS];
+} lt_plan;
+
+/* The text lives as long as the context. */
+lt_status lt_step_report(lt_context *context, const lt_step *step, lt_report *report);
+
+/* ---- Masked mode ---- */
+
+/* The most frequent value along `dim` where `mask` (or NULL) is not 0, and its int64 count.
+ * Ties give the smallest value. All NaNs are one value, the largest; -0 is 0. */
+lt_status lt_mode(const lt_tensor *x, const lt_tensor *mask, int64_t dim, lt_tensor *values,
+                  lt_tensor *counts);
+lt_status lt_mode_reference(const lt_tensor *x, const lt_tensor *mask, int64_t dim,
+                            lt_tensor *values, lt_tensor *counts);
+lt_status lt_mode_explain(const lt_tensor *x, const lt_tensor *mask, int64_t dim, lt_plan *plan);
+
+#ifdef __cplusplus
+}
+#endif
+#ifndef LT_FFI
+#pragma GCC visibility pop
+#endif
+#endif

@@ -1,0 +1,101 @@
+#include "jit/builtin.h"
+
+#include <string.h>
+
+#include "jit/disk_cache.h"
+#include "jit/launch.h"
+
+enum { TABLE_LISTS = 512 };
+
+typedef struct table_entry {
+    struct table_entry *next;
+    XXH128_hash_t key;
+    function *built;
+} table_entry;
+
+lt_step step_of(const char *file, const char *kernel, int64_t blocks, int threads) {
+    return (lt_step){.file = file,
+                     .kernel = kernel,
+                     .shape = {.grid = {blocks, 1, 1}, .block = {threads, 1, 1}}};
+}
+
+/* Planning is on every call's path, and snprintf would be most of its time. */
+void step_define(lt_step *step, const char *name, const char *value) {
+    char *end = step->defines + strlen(step->defines),
+         *last = step->defines + sizeof step->defines - 1;
+    const char *parts[] = {end == step->defines ? "" : " ", name, "=", value};
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        for (const char *c = parts[i]; *c && end < last;) *end++ = *c++;
+    *end = 0;
+}
+
+void step_define_number(lt_step *step, const char *name, int64_t value) {
+    char digits[24] = {0}, *first = digits + sizeof digits - 1;
+    do *--first = (char)('0' + value % 10);
+    while (value /= 10);
+    step_define(step, name, first);
+}
+
+static void table_destroy(lt_context *context, void *state) {
+    table_entry **lists = state;
+    for (int list = 0; list < TABLE_LISTS; list++)
+        for (table_entry *entry; (entry = lists[list]); free(entry)) {
+            lists[list] = entry->next;
+            object_release(context, &entry->built->object);
+        }
+    free(lists);
+}
+
+#define SCOPED_SOURCES __attribute__((cleanup(sources_free))) source_set
+
+static lt_status build(lt_context *context, const lt_step *step, function **out) {
+    SCOPED_SOURCES sources = {0};
+    SCOPED_TEXT preamble = {0};
+    for (const char *next = step->defines; *next; next += *next == ' ') {
+        preamble_define(&preamble, next, strcspn(next, " "));
+        next += strcspn(next, " ");
+    }
+    LT_TRY(text_status(&preamble));
+    LT_TRY(sources_from_embedded(&sources, context->backend->compiler, step->file));
+    LT_TRY_IN(function_build(context, &sources, preamble.data, step->kernel, out), "%s (%s) ",
+              step->kernel, step->defines);
+    return LT_OK;
+}
+
+static lt_status find(lt_context *context, const lt_step *step, function **out) {
+    attachment *table = &context->functions;
+    if (!table->state)
+        *table = (attachment){calloc(TABLE_LISTS, sizeof(table_entry *)), table_destroy};
+    if (!table->state) return NO_HOST_MEMORY();
+    /* No two files have a kernel of the same name. */
+    XXH128_hash_t key = XXH3_128bits_withSeed(step->defines, strlen(step->defines),
+                                              XXH3_64bits(step->kernel, strlen(step->kernel)));
+    table_entry **link = (table_entry **)table->state + key.low64 % TABLE_LISTS;
+    while (*link && !XXH128_isEqual((*link)->key, key)) link = &(*link)->next;
+    if (!*link) {
+        SCOPED table_entry *entry = calloc(1, sizeof *entry);
+        if (!entry) return NO_HOST_MEMORY();
+        entry->key = key;
+        LT_TRY(build(context, step, &entry->built));
+        *link = entry;
+        entry = NULL;
+    }
+    *out = (*link)->built;
+    return LT_OK;
+}
+
+lt_status step_launch(lt_context *context, const lt_step *step, const lt_value *values, int count) {
+    function *built;
+    int culprit;
+    LT_TRY(launch_shape_check(&context->facts, &step->shape));
+    LT_TRY(find(context, step, &built));
+    return function_launch(built, &step->shape, context->current, values, count, &culprit);
+}
+
+lt_status lt_step_report(lt_context *context, const lt_step *step, lt_report *report) {
+    SCOPED_SOURCES sources = {0};
+    function *built;
+    LT_TRY(find(context, step, &built));
+    LT_TRY(sources_from_embedded(&sources, context->backend->compiler, step->file));
+    return function_report(context, built, &sources, report);
+}

@@ -1,0 +1,96 @@
+/* Sums, means and extremes along a dimension. */
+#include "tensor/reduce.h"
+
+#include "jit/builtin.h"
+#include "ops/layout.h"
+
+enum { VECTOR_BYTES = 16, CHUNKS_PER_THREAD = 4, BLOCKS_PER_MULTIPROCESSOR = 8, WARP = 32 };
+
+static bool is_sum(lt_reduction reduction) { return reduction == LT_SUM || reduction == LT_MEAN; }
+static bool is_position(lt_reduction kind) { return kind == LT_ARGMAX || kind == LT_ARGMIN; }
+
+static lt_dtype value_dtype(lt_reduction reduction, lt_dtype dtype) {
+    if (!is_sum(reduction) || lt_dtype_is_float(dtype)) return dtype;
+    return reduction == LT_SUM ? LT_INT64 : LT_FLOAT32;
+}
+
+static int lanes_for(int64_t chunks, int64_t most) {
+    return (int)min64(ceil_pow2(ceil_div(chunks, CHUNKS_PER_THREAD)), most);
+}
+
+static int64_t row_groups(const reduce_job *job) {
+    return ceil_div(job->row_count, REDUCE_THREADS / job->lanes);
+}
+
+/* Adjacent threads go where memory is adjacent: along a row, or across rows. */
+static lt_step plan(lt_reduction reduction, const lt_tensor *x, int axis, reduce_job *job) {
+    lt_tensor rows = tensor_without(x, axis);
+    layout_merge(&rows, 1);
+    *job = (reduce_job){.rows = layout_map(&rows, 1),
+                        .row_count = lt_numel(&rows),
+                        .length = x->dims.size[axis],
+                        .step = x->stride[axis],
+                        .divisor = reduction == LT_MEAN ? (double)x->dims.size[axis] : 1,
+                        .lanes_adjacent = x->stride[axis] <= rows.stride[last_axis(&rows)]};
+    int width = job->step == 1 && job->length > 1 ? VECTOR_BYTES / lt_dtype_size(x->type) : 1;
+    int64_t chunks = ceil_div(job->length, width);
+    int64_t across = job->lanes_adjacent ? 1 : min64(ceil_pow2(job->row_count), WARP);
+    job->lanes = lanes_for(chunks, REDUCE_THREADS / across);
+    int64_t wanted = (int64_t)tensor_context(x)->facts.multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
+    job->splits = clamp64(chunks / job->lanes / CHUNKS_PER_THREAD / 2, 1, max64(wanted / row_groups(job), 1));
+
+    lt_step step = step_of("tensor/reduce.cu", "reduce", row_groups(job) * job->splits, REDUCE_THREADS);
+    step_define(&step, "ELEMENT", dtype_device_name(x->type));
+    step_define(&step, "OUT", dtype_device_name(value_dtype(reduction, x->type)));
+    step_define(&step, "ACCUMULATOR", reduction == LT_MEAN ? "double" : "wide");
+    step_define(&step, "DIRECTION",
+                is_sum(reduction) ? "0" : reduction == LT_MAX || reduction == LT_ARGMAX ? "1" : "-1");
+    step_define_number(&step, "WIDTH", width);
+    step_define_number(&step, "INPUT_ALIGN", lt_alignment(x) < VECTOR_BYTES ? 1 : VECTOR_BYTES);
+    return step;
+}
+
+static lt_status launch(lt_reduction reduction, const lt_tensor *x, int axis, const lt_tensor *out) {
+    lt_context *context = tensor_context(x);
+    reduce_job job;
+    lt_step step = plan(reduction, x, axis, &job);
+    lt_value none = tensor_value(NULL), earlier = none;
+    SCOPED_TENSOR partials = {0};
+    if (job.splits > 1) {
+        lt_shape bytes = vector_shape(job.row_count * job.splits * REDUCE_PARTIAL_BYTES);
+        LT_TRY(lt_empty(context, &bytes, LT_UINT8, &partials));
+        earlier = tensor_value(&partials);
+        LT_TRY(STEP_LAUNCH(context, &step, tensor_value(x), none, earlier, none, none,
+                           STRUCT_VALUE(job)));
+        job.length = job.splits;
+        job.splits = job.lanes_adjacent = 1;
+        job.lanes = lanes_for(job.length, REDUCE_THREADS);
+        step.shape.grid[0] = row_groups(&job);
+    }
+    bool positions = is_position(reduction);
+    return STEP_LAUNCH(context, &step, tensor_value(x), earlier, none,
+                       tensor_value(positions ? NULL : out), tensor_value(positions ? out : NULL),
+                       STRUCT_VALUE(job));
+}
+
+lt_status lt_reduce(lt_reduction reduction, const lt_tensor *tensor, int64_t dim, lt_tensor *out) {
+    if ((unsigned)reduction >= LT_REDUCTION_COUNT)
+        return BAD_ARGUMENT("%d is not a reduction", (int)reduction);
+    LT_TRY(tensor_check(tensor, NULL));
+    SCOPED_TENSOR flat = {0}, result = {0};
+    if (dim == LT_ALL_DIMS) {
+        lt_shape all = vector_shape(lt_numel(tensor));
+        LT_TRY(lt_reshape(tensor, &all, &flat));
+        return lt_reduce(reduction, &flat, 1, out);
+    }
+    int axis;
+    LT_TRY(shape_axis(&tensor->dims, dim, &axis));
+    if (tensor->dims.size[axis] == 0 && !is_sum(reduction))
+        return BAD_ARGUMENT("dimension %d is empty, so it has no extreme", axis + 1);
+    lt_shape shape = shape_without(&tensor->dims, axis);
+    lt_dtype dtype = is_position(reduction) ? LT_INT64 : value_dtype(reduction, tensor->type);
+    LT_TRY(lt_empty(tensor_context(tensor), &shape, dtype, &result));
+    if (lt_numel(&result) > 0) LT_TRY(launch(reduction, tensor, axis, &result));
+    *out = tensor_move(&result);
+    return LT_OK;
+}

@@ -1,0 +1,40 @@
+/* The state behind an lt_context. */
+#pragma once
+
+#include "backend/backend.h"
+#include "runtime/memory.h"
+#include "runtime/stream.h"
+
+/* Something that a higher layer keeps until the context ends. */
+typedef struct attachment {
+    void *state;
+    void (*destroy)(lt_context *context, void *state);
+} attachment;
+
+struct lt_context {
+    int64_t references;
+    const backend *backend;
+    backend_device *device;
+    lt_device facts;
+    lt_counters counters;
+    uint64_t generator;
+
+    lt_stream streams[LT_MAX_STREAMS]; /* the first is the default stream */
+    lt_stream *current;
+    void *ordering_event;
+
+    void *capture_stream;
+    lt_graph *capturing;
+
+    block_cache cache;
+    attachment functions;
+};
+
+static inline lt_context *context_retain(lt_context *context) {
+    context->references++;
+    return context;
+}
+
+/* Calls the context's back end: BACKEND(context, trim) or BACKEND(context, stream_create, &s). */
+#define BACKEND(context, function, ...)                                                            \
+    ((context)->backend->function((context)->device, ##__VA_ARGS__))

@@ -1,0 +1,86 @@
+// Loads and stores of N elements, as wide as an alignment allows.
+//
+// `Align` is that of the start of a row, such as LT_ALIGN(x). The pointer must lie a multiple of N
+// elements past such a start.
+#pragma once
+
+#include <lunatile/ptx_memory.cuh>
+
+namespace lt {
+
+// The bytes that one access moves.
+template <class T, int N, int Align>
+constexpr int access_bytes =
+    greatest<int>(sizeof(T), least<int>(Align, (N * sizeof(T)) & -(N * sizeof(T))));
+
+template <int Align, class T>
+__device__ __forceinline__ T *assume_aligned(T *pointer) {
+    return (T *)__builtin_assume_aligned((const void *)pointer, Align);
+}
+
+template <int N, int Align, class T>
+__device__ __forceinline__ vec<T, N> load(const T *pointer) {
+    constexpr int bytes = access_bytes<T, N, Align>, count = N * sizeof(T) / bytes;
+    vec<bits_of<bytes>, count> words;
+#pragma unroll
+    for (int i = 0; i < count; i++) words[i] = ((const bits_of<bytes> *)pointer)[i];
+    return bit_cast<vec<T, N>>(words);
+}
+
+template <int Align, class T, int N>
+__device__ __forceinline__ void store(T *pointer, const vec<T, N> &values) {
+    constexpr int bytes = access_bytes<T, N, Align>, count = N * sizeof(T) / bytes;
+    auto words = bit_cast<vec<bits_of<bytes>, count>>(values);
+#pragma unroll
+    for (int i = 0; i < count; i++) ((bits_of<bytes> *)pointer)[i] = words[i];
+}
+
+// For the end of a row, where only `remaining` elements exist; the others read as `fill`.
+template <int N, int Align, class T>
+__device__ __forceinline__ vec<T, N> load(const T *pointer, int64_t remaining,
+                                          choose<true, T, T> fill = T()) {
+    if (remaining >= N) return load<N, Align>(pointer);
+    vec<T, N> values;
+#pragma unroll
+    for (int i = 0; i < N; i++) values[i] = i < remaining ? pointer[i] : fill;
+    return values;
+}
+
+template <int Align, class T, int N>
+__device__ __forceinline__ void store(T *pointer, const vec<T, N> &values, int64_t remaining) {
+    if (remaining >= N) return store<Align>(pointer, values);
+#pragma unroll
+    for (int i = 0; i < N; i++)
+        if (i < remaining) pointer[i] = values[i];
+}
+
+// The 16 bytes that start `offset` (0 to 15) bytes into `low` and run on into `high`.
+__device__ __forceinline__ uint4 shift_bytes(uint4 low, uint4 high, int offset) {
+    uint32_t word[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+#pragma unroll
+    for (int i = 0; i < 6; i++) word[i] = offset & 8 ? word[i + 2] : word[i];
+#pragma unroll
+    for (int i = 0; i < 5; i++) word[i] = offset & 4 ? word[i + 1] : word[i];
+#pragma unroll
+    for (int i = 0; i < 4; i++) word[i] = __funnelshift_r(word[i], word[i + 1], 8 * offset);
+    return make_uint4(word[0], word[1], word[2], word[3]);
+}
+
+// As load, for global memory that the kernel does not write. Sixteen bytes at any address take two
+// aligned loads and a shift, where load would fall back to as many as sixteen. Elements past
+// `remaining`, which may be 0 or less, are arbitrary.
+template <int N, int Align, class T>
+__device__ __forceinline__ vec<T, N> load_shifted(const T *pointer, int remaining = N) {
+    if constexpr (N * sizeof(T) != 16) {
+        return load<N, Align>(pointer, remaining);
+    } else {
+        int offset = Align >= 16 ? 0 : uintptr_t(pointer) % 16;
+        const char *granule = (const char *)pointer - offset;
+        uint4 low = {}, high = {};
+        if (remaining > 0) low = ptx::load_granule(granule);
+        if (Align < 16 && offset + greatest(least(remaining, N), 0) * int(sizeof(T)) > 16) high = ptx::load_granule(granule + 16);
+        return bit_cast<vec<T, N>>(shift_bytes(low, high, offset));
+    }
+}
+
+} // namespace lt

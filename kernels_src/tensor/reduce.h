@@ -1,0 +1,14 @@
+#pragma once
+
+#include "tensor/index_map.h"
+
+enum { REDUCE_THREADS = 256, REDUCE_PARTIAL_BYTES = 16 };
+
+typedef struct reduce_job {
+    index_map rows;
+    long long row_count, length, step;
+    long long splits; /* blocks that share each row */
+    double divisor;   /* of a sum */
+    int lanes;        /* threads of a block that share each row: a power of two */
+    int lanes_adjacent;
+} reduce_job;

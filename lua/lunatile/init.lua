@@ -1,0 +1,62 @@
+-- lunatile: CUDA kernels compiled at run time, specialised on measured alignment.
+
+local check = require "lunatile.check"
+local core = require "lunatile.core"
+local create = require "lunatile.create"
+local device = require "lunatile.device"
+local explain = require "lunatile.explain"
+local ffi = require "ffi"
+local kernel = require "lunatile.kernel"
+
+local operations = {
+  mode = require "lunatile.ops.mode",
+}
+
+local lt = {
+  version = ffi.string(core.C.lt_version()),
+  null = check.null,
+  is_tensor = check.is_tensor,
+
+  device = device.device,
+  counters = device.counters,
+  reset_peak = device.reset_peak,
+  trim = device.trim,
+  synchronize = device.synchronize,
+  stream = device.stream,
+  event = device.event,
+  graph = device.graph,
+
+  tensor = create.tensor,
+  empty = create.empty,
+  zeros = create.zeros,
+  ones = create.ones,
+  full = create.full,
+  arange = create.arange,
+  rand = create.rand,
+  randn = create.randn,
+  randint = create.randint,
+  seed = create.seed,
+  where = require("lunatile.tensor").where,
+
+  kernel = kernel.kernel,
+  kernel_file = kernel.kernel_file,
+  bench = require "lunatile.bench",
+
+  mode = operations.mode.run,
+  reference = {
+    mode = operations.mode.reference,
+  },
+}
+
+---What an operation would launch for these arguments. Nothing is compiled or run.
+---@param operation string|function its name, or the function itself
+---@param ... any
+---@return lt.Plan
+function lt.explain(operation, ...)
+  for name, known in pairs(operations) do
+    operation = operation == known.run and name or operation
+  end
+  return explain(check.choice("lt.explain", "operation", operation, operations).explain, ...)
+end
+
+return lt

@@ -1,0 +1,259 @@
+-- The methods and operators of tensors. A tensor is the C struct itself.
+
+local check = require "lunatile.check"
+local core = require "lunatile.core"
+local ffi = require "ffi"
+local host = require "lunatile.host"
+
+local C, integer = core.C, check.integer
+
+---@class lt.Tensor
+---@field shape integer[]
+---@field strides integer[] in elements
+---@field dtype lt.Dtype
+---@field data ffi.cdata* the device address
+---@field type any
+---@field dims any
+---@field stride any
+---@field [string] any
+---@operator add: lt.Tensor
+---@operator sub: lt.Tensor
+---@operator mul: lt.Tensor
+---@operator div: lt.Tensor
+---@operator pow: lt.Tensor
+---@operator unm: lt.Tensor
+local methods = {}
+
+local tensor = {}
+
+---@type fun(): lt.Tensor
+local Tensor
+
+local function checked_self(operation, x)
+  if not check.is_tensor(x) then
+    core.raise(operation, "expected a tensor, got %s; call it as x:%s()", check.describe(x), operation)
+  end
+  return x
+end
+
+local function unfreed_self(operation, x)
+  if C.lt_tensor_is_freed(checked_self(operation, x)) then
+    core.raise(operation, "the tensor has been freed")
+  end
+  return x
+end
+
+-- Calls a C function whose last parameter receives the result.
+local function derive(operation, call, x, a, b, c)
+  local out = Tensor()
+  checked_self(operation, x)
+  if a == nil then
+    core.call(operation, call, x, out)
+  elseif b == nil then
+    core.call(operation, call, x, a, out)
+  elseif c == nil then
+    core.call(operation, call, x, a, b, out)
+  else
+    core.call(operation, call, x, a, b, c, out)
+  end
+  return out
+end
+
+for _, name in ipairs { "view", "reshape", "expand" } do
+  methods[name] = function(x, shape)
+    return derive(name, C["lt_" .. name], x, check.shape(name, shape))
+  end
+end
+
+for _, name in ipairs { "to", "bitcast" } do
+  methods[name] = function(x, dtype)
+    return derive(name, C["lt_" .. name], x, check.dtype(name, dtype))
+  end
+end
+
+for _, name in ipairs { "contiguous", "clone" } do
+  methods[name] = function(x)
+    return derive(name, C["lt_" .. name], x)
+  end
+end
+
+---@param dim integer
+---@param first integer
+---@param length integer
+---@return lt.Tensor
+function methods:narrow(dim, first, length)
+  checked_self("narrow", self)
+  dim, first = integer("narrow", "dim", dim), integer("narrow", "first", first)
+  return derive("narrow", C.lt_narrow, self, dim, first, integer("narrow", "length", length))
+end
+
+---@param dim integer
+---@param position integer
+---@return lt.Tensor
+function methods:select(dim, position)
+  checked_self("select", self)
+  dim, position = integer("select", "dim", dim), integer("select", "position", position)
+  return derive("select", C.lt_select, self, dim, position)
+end
+
+---@param dim1 integer
+---@param dim2 integer
+---@return lt.Tensor
+function methods:transpose(dim1, dim2)
+  checked_self("transpose", self)
+  dim1, dim2 = integer("transpose", "dim1", dim1), integer("transpose", "dim2", dim2)
+  return derive("transpose", C.lt_transpose, self, dim1, dim2)
+end
+
+---A copy whose address has exactly this alignment.
+---@param bytes integer
+---@return lt.Tensor
+function methods:aligned(bytes)
+  return derive("aligned", C.lt_aligned, self, integer("aligned", "bytes", bytes))
+end
+
+---@param source lt.Tensor
+---@return lt.Tensor self
+function methods:copy(source)
+  local value = ffi.new "lt_value"
+  check.store_value(value, check.tensor("copy", "source", source))
+  core.call("copy", C.lt_copy, checked_self("copy", self), value)
+  core.keep_alive(source)
+  return self
+end
+
+---@param number lt.Number
+---@return lt.Tensor self
+function methods:fill(number)
+  core.call("fill", C.lt_copy, checked_self("fill", self), check.number("fill", "value", number))
+  return self
+end
+
+---@return integer
+function methods:alignment()
+  return C.lt_alignment(unfreed_self("alignment", self))
+end
+
+---@return integer
+function methods:numel()
+  return tonumber(C.lt_numel(checked_self("numel", self))) --[[@as integer]]
+end
+
+---@return boolean
+function methods:is_contiguous()
+  return C.lt_is_contiguous(unfreed_self("is_contiguous", self))
+end
+
+---@return any
+function methods:totable()
+  return host.totable(unfreed_self("totable", self))
+end
+
+---@return any
+function methods:item()
+  if unfreed_self("item", self):numel() ~= 1 then
+    core.raise("item", "expected one element, got shape %s", host.show_shape(self.shape))
+  end
+  return host.to_lua(host.read("item", self)[0], self.dtype)
+end
+
+function methods:free()
+  C.lt_tensor_free(checked_self("free", self))
+end
+
+---@type any
+local operands = ffi.new "lt_value[3]"
+
+local function store_operand(operation, index, value)
+  if not check.store_value(operands[index - 1], value) then
+    check.refuse(operation, "operand " .. index, "a tensor or a number", value)
+  end
+end
+
+---@param name string
+---@param arity integer
+---@return fun(a: any, b?: any, c?: any): lt.Tensor
+local function operator(name, arity)
+  local code = C["LT_" .. name:upper()]
+  return function(a, b, c)
+    local out = Tensor()
+    store_operand(name, 1, a)
+    if arity > 1 then
+      store_operand(name, 2, b)
+    end
+    if arity > 2 then
+      store_operand(name, 3, c)
+    end
+    core.call(name, C.lt_apply, code, operands, out)
+    core.keep_alive(a, b, c)
+    return out
+  end
+end
+
+for name in ("neg abs exp log sqrt sigmoid tanh"):gmatch "%S+" do
+  methods[name] = operator(name, 1)
+end
+for name in ("add sub mul div pow minimum maximum eq ne lt le gt ge"):gmatch "%S+" do
+  methods[name] = operator(name, 2)
+end
+tensor.where = operator("where", 3)
+
+for name in ("sum mean max min argmax argmin"):gmatch "%S+" do
+  local code = C["LT_" .. name:upper()]
+  methods[name] = function(x, dim)
+    local out = Tensor()
+    if dim == C.LT_ALL_DIMS then
+      core.raise(name, "dim: there is no dimension 0 (they count from 1, or from -1 at the end)")
+    end
+    dim = dim == nil and C.LT_ALL_DIMS or integer(name, "dim", dim)
+    core.call(name, C.lt_reduce, code, checked_self(name, x), dim, out)
+    return out
+  end
+end
+
+local function list_of(numbers, rank)
+  local list = {}
+  for axis = 1, rank do
+    list[axis] = tonumber(numbers[axis - 1])
+  end
+  return list
+end
+
+local function look_up(x, key)
+  local method = methods[key]
+  if method then
+    return method
+  elseif key == "shape" then
+    return list_of(x.dims.size, x.dims.rank)
+  elseif key == "strides" then
+    return list_of(x.stride, x.dims.rank)
+  elseif key == "dtype" then
+    return check.dtype_names[tonumber(x.type)]
+  elseif type(key) == "number" then
+    core.raise("tensor", "use x:select(1, %s) to index a tensor", key)
+  end
+  check.refuse_name("tensor", "method", key, methods)
+end
+
+local function refuse_ordering()
+  core.raise("tensor", "Lua's < and > give one boolean; use x:lt(y) or x:gt(y)")
+end
+
+Tensor = ffi.metatype("lt_tensor", {
+  __index = look_up,
+  __gc = C.lt_tensor_release,
+  __tostring = host.show,
+  __unm = methods.neg,
+  __add = methods.add,
+  __sub = methods.sub,
+  __mul = methods.mul,
+  __div = methods.div,
+  __pow = methods.pow,
+  __lt = refuse_ordering,
+  __le = refuse_ordering,
+}) --[[@as any]]
+
+---An empty struct for a C function to fill in.
+tensor.blank = Tensor
+
+return tensor
