@@ -43,7 +43,9 @@ local mask = lt.tensor({ { 1, 1, 1, 1, 1 }, { 1, 0, 0, 1, 1 } }, "bool")
 local values, counts = lt.mode(x, { mask = mask })
 assert(testing.allclose(values, { 4, 2 }))
 assert(testing.allclose(counts, { 2, 2 }))
-print("   a tie gives the smallest, and the mask hides two 1s: " .. table.concat(values:totable(), ", "))
+print(
+  "   a tie gives the smallest, and the mask hides two 1s: " .. table.concat(values:totable(), ", ")
+)
 
 x = lt.randint(0, 9, { 16, 4096 }, "int8"):aligned(1)
 mask = lt.randint(0, 2, x.shape, "bool")

@@ -22,7 +22,8 @@ static lt_status write_main(const compiler *tool, const source_set *sources, con
     if (tool->before) include(main, sources, sources->before);
     include(main, sources, sources->prelude);
     for (int file = 0; file < sources_count(sources); file++)
-        if (sources_is_embedded(sources, file, "lib/") || sources_is_embedded(sources, file, "compat/"))
+        if (sources_is_embedded(sources, file, "lib/") ||
+            sources_is_embedded(sources, file, "compat/"))
             include(main, sources, file);
     text_print(main, "#line 1 \"defines\"\n%s", wanted->preamble);
     include(main, sources, sources->entry);

@@ -18,7 +18,8 @@ static bool starts_with(const char *string, const char *prefix) {
 
 bool sources_is_embedded(const source_set *set, int file, const char *folder) {
     const char *origin = origins_of(set)[file];
-    return starts_with(origin, embedded_root) && starts_with(origin + strlen(embedded_root), folder);
+    return starts_with(origin, embedded_root) &&
+           starts_with(origin + strlen(embedded_root), folder);
 }
 
 static const embedded_file *find_embedded(const char *folder, const char *name) {

@@ -81,12 +81,14 @@ lt_status lt_apply(lt_operator op, const lt_value *operands, lt_tensor *out) {
     lt_context *context = NULL;
     lt_shape shape = {0};
     LT_TRY(find_shape(operands, arity, &context, &shape));
-    if (conditions && (operands->kind != LT_VALUE_TENSOR || lt_dtype_is_float(operands->tensor->type)))
+    if (conditions &&
+        (operands->kind != LT_VALUE_TENSOR || lt_dtype_is_float(operands->tensor->type)))
         return BAD_ARGUMENT("the condition must be a bool or an integer tensor");
 
     operator_class class = operators[op].class;
     lt_dtype common = common_dtype(operands + conditions, arity - conditions);
-    map_job job = {operators[op].function, compute_dtype(class, common, operands, arity), arity, {{0}}};
+    map_job job = {
+        operators[op].function, compute_dtype(class, common, operands, arity), arity, {{0}}};
     for (int k = 0; k < arity; k++) {
         if (operands[k].kind == LT_VALUE_TENSOR) job.operands[k].tensor = operands[k].tensor;
         else LT_TRY(element_encode(&operands[k], job.compute, &job.operands[k].constant));

@@ -86,7 +86,8 @@ lt_status lt_randint(lt_context *context, int64_t low, int64_t high, const lt_sh
     /* Rounding could give `high` itself. */
     int64_t exact = (int64_t)1 << dtype_digits(dtype);
     if (lt_dtype_is_float(dtype) && (low < -exact || high - 1 > exact))
-        return BAD_ARGUMENT("%s holds every integer only up to %" PRId64, lt_dtype_name(dtype), exact);
+        return BAD_ARGUMENT("%s holds every integer only up to %" PRId64, lt_dtype_name(dtype),
+                            exact);
     uint64_t range = (uint64_t)high - (uint64_t)low;
     return generate(context, shape, dtype,
                     (recipe){"integer", range >> 32 ? 1 : 2, seed, low, range}, out);

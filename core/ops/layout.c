@@ -13,7 +13,8 @@ void layout_merge(lt_tensor *tensors, int count) {
             joins = tensors[k].stride[merged.rank - 1] == tensors[k].stride[axis] * old.size[axis];
         if (!joins) merged.size[merged.rank++] = 1;
         merged.size[merged.rank - 1] *= old.size[axis];
-        for (int k = 0; k < count; k++) tensors[k].stride[merged.rank - 1] = tensors[k].stride[axis];
+        for (int k = 0; k < count; k++)
+            tensors[k].stride[merged.rank - 1] = tensors[k].stride[axis];
     }
     for (int k = 0; k < count; k++) {
         tensors[k].dims = merged.rank ? merged : vector_shape(1);

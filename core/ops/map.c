@@ -54,10 +54,12 @@ static lt_status launch_chunks(const map_job *job, map_views views) {
     index_map layout = layout_map(views.all, views.count);
     int64_t chunks = lt_numel(views.all);
 
-    lt_step step = step_of("tensor/map.cu", "map", ceil_div(chunks, (int64_t)THREADS * unroll), THREADS);
+    lt_step step =
+        step_of("tensor/map.cu", "map", ceil_div(chunks, (int64_t)THREADS * unroll), THREADS);
     static const char *const names[] = {"OUT", "A", "B", "C"};
     for (int k = 0; k < COUNT_OF(names); k++)
-        step_define(&step, names[k], dtype_device_name(k < views.count ? views.all[k].type : LT_BOOL));
+        step_define(&step, names[k],
+                    dtype_device_name(k < views.count ? views.all[k].type : LT_BOOL));
     step_define(&step, "OPERATOR", job->function);
     step_define(&step, "COMPUTE", dtype_device_name(job->compute));
     step_define(&step, "FIRST", dtype_device_name(job->arity == 3 ? LT_BOOL : job->compute));
@@ -65,20 +67,19 @@ static lt_status launch_chunks(const map_job *job, map_views views) {
     step_define_number(&step, "WIDTH", width);
     step_define_number(&step, "UNROLL", unroll);
     step_define_number(&step, "INPUT_ALIGN", aligned ? VECTOR_BYTES : 1);
-    return STEP_LAUNCH(tensor_context(views.all), &step, view_value(&views, 0), view_value(&views, 1),
-                       view_value(&views, 2), view_value(&views, 3),
-                       unsigned_value(job->operands[0].constant),
-                       unsigned_value(job->operands[1].constant),
-                       unsigned_value(job->operands[2].constant), integer_value(chunks),
-                       integer_value(columns), STRUCT_VALUE(layout));
+    return STEP_LAUNCH(
+        tensor_context(views.all), &step, view_value(&views, 0), view_value(&views, 1),
+        view_value(&views, 2), view_value(&views, 3), unsigned_value(job->operands[0].constant),
+        unsigned_value(job->operands[1].constant), unsigned_value(job->operands[2].constant),
+        integer_value(chunks), integer_value(columns), STRUCT_VALUE(layout));
 }
 
 /* The dimension along which a copy's source runs, if the target runs along another; else -1. */
 static int turned_axis(const map_job *job, const map_views *views) {
     const lt_tensor *target = &views->all[0], *source = &views->all[1];
     int last = last_axis(target);
-    if (strcmp(job->function, "copy") != 0 || target->stride[last] != 1 || source->stride[last] <= 1 ||
-        target->dims.size[last] < SHORTEST_TILE_SIDE)
+    if (strcmp(job->function, "copy") != 0 || target->stride[last] != 1 ||
+        source->stride[last] <= 1 || target->dims.size[last] < SHORTEST_TILE_SIDE)
         return -1;
     for (int axis = 0; axis < last; axis++)
         if (source->stride[axis] == 1 && source->dims.size[axis] >= SHORTEST_TILE_SIDE) return axis;
@@ -97,8 +98,9 @@ static lt_status launch_tiles(map_views views, int turned) {
     step_define(&step, "A", dtype_device_name(views.all[1].type));
     step_define_number(&step, "TILE", TILE);
     step_define_number(&step, "THREADS", THREADS);
-    return STEP_LAUNCH(tensor_context(views.all), &step, view_value(&views, 0), view_value(&views, 1),
-                       integer_value(columns), integer_value(rows), STRUCT_VALUE(tiles));
+    return STEP_LAUNCH(tensor_context(views.all), &step, view_value(&views, 0),
+                       view_value(&views, 1), integer_value(columns), integer_value(rows),
+                       STRUCT_VALUE(tiles));
 }
 
 static map_views views_narrowed(map_views views, int64_t first, int64_t length) {
@@ -122,7 +124,8 @@ lt_status map_launch(const map_job *job, const lt_tensor *out) {
     int turned = turned_axis(job, &views);
     if (turned >= 0) return launch_tiles(views, turned);
     int64_t head = (int64_t)(-(uintptr_t)out->data % VECTOR_BYTES) / lt_dtype_size(out->type);
-    if (head == 0 || size < SHORTEST_PEELED || !lt_is_contiguous(views.all) || views.all->dims.rank > 1)
+    if (head == 0 || size < SHORTEST_PEELED || !lt_is_contiguous(views.all) ||
+        views.all->dims.rank > 1)
         return launch_chunks(job, views);
     LT_TRY(launch_chunks(job, views_narrowed(views, 1, head)));
     return launch_chunks(job, views_narrowed(views, head + 1, size - head));

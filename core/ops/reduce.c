@@ -37,20 +37,25 @@ static lt_step plan(lt_reduction reduction, const lt_tensor *x, int axis, reduce
     int64_t across = job->lanes_adjacent ? 1 : min64(ceil_pow2(job->row_count), WARP);
     job->lanes = lanes_for(chunks, REDUCE_THREADS / across);
     int64_t wanted = (int64_t)tensor_context(x)->facts.multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
-    job->splits = clamp64(chunks / job->lanes / CHUNKS_PER_THREAD / 2, 1, max64(wanted / row_groups(job), 1));
+    job->splits =
+        clamp64(chunks / job->lanes / CHUNKS_PER_THREAD / 2, 1, max64(wanted / row_groups(job), 1));
 
-    lt_step step = step_of("tensor/reduce.cu", "reduce", row_groups(job) * job->splits, REDUCE_THREADS);
+    lt_step step =
+        step_of("tensor/reduce.cu", "reduce", row_groups(job) * job->splits, REDUCE_THREADS);
     step_define(&step, "ELEMENT", dtype_device_name(x->type));
     step_define(&step, "OUT", dtype_device_name(value_dtype(reduction, x->type)));
     step_define(&step, "ACCUMULATOR", reduction == LT_MEAN ? "double" : "wide");
     step_define(&step, "DIRECTION",
-                is_sum(reduction) ? "0" : reduction == LT_MAX || reduction == LT_ARGMAX ? "1" : "-1");
+                is_sum(reduction)                               ? "0"
+                : reduction == LT_MAX || reduction == LT_ARGMAX ? "1"
+                                                                : "-1");
     step_define_number(&step, "WIDTH", width);
     step_define_number(&step, "INPUT_ALIGN", lt_alignment(x) < VECTOR_BYTES ? 1 : VECTOR_BYTES);
     return step;
 }
 
-static lt_status launch(lt_reduction reduction, const lt_tensor *x, int axis, const lt_tensor *out) {
+static lt_status launch(lt_reduction reduction, const lt_tensor *x, int axis,
+                        const lt_tensor *out) {
     lt_context *context = tensor_context(x);
     reduce_job job;
     lt_step step = plan(reduction, x, axis, &job);

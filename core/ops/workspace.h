@@ -1,4 +1,5 @@
-/* An operation's temporary memory: one allocation, cut into parts, of which the first are zeroed. */
+/* An operation's temporary memory: one allocation, cut into parts, of which the first are zeroed.
+ */
 #pragma once
 
 #include "runtime/tensor.h"

@@ -20,8 +20,8 @@ static int compare_reals(const void *a, const void *b) {
 }
 
 /* Reorders the row. `mask` may be NULL. */
-static void row_mode(number *row, const number *mask, int64_t length, bool is_float, lt_value *value,
-                     lt_value *count) {
+static void row_mode(number *row, const number *mask, int64_t length, bool is_float,
+                     lt_value *value, lt_value *count) {
     int (*compare)(const void *, const void *) = is_float ? compare_reals : compare_integers;
     int64_t kept = 0;
     for (int64_t i = 0; i < length; i++)
@@ -60,7 +60,8 @@ lt_status lt_mode_reference(const lt_tensor *x, const lt_tensor *mask, int64_t d
 
     SCOPED_TENSOR values = {0};
     LT_TRY(lt_from_values(tensor_context(x), &problem.result, answers, x->type, &values));
-    LT_TRY(lt_from_values(tensor_context(x), &problem.result, answers + rows, LT_INT64, counts_out));
+    LT_TRY(
+        lt_from_values(tensor_context(x), &problem.result, answers + rows, LT_INT64, counts_out));
     *values_out = tensor_move(&values);
     return LT_OK;
 }

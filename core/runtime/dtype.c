@@ -31,7 +31,8 @@ const char *dtype_device_name(lt_dtype dtype) { return dtypes[dtype].device_name
 int dtype_digits(lt_dtype dtype) { return dtypes[dtype].fraction_bits + 1; }
 
 lt_dtype dtype_of_bits(lt_dtype dtype) {
-    static const lt_dtype by_size[] = {[1] = LT_INT8, [2] = LT_INT16, [4] = LT_INT32, [8] = LT_INT64};
+    static const lt_dtype by_size[] = {
+        [1] = LT_INT8, [2] = LT_INT16, [4] = LT_INT32, [8] = LT_INT64};
     return by_size[dtypes[dtype].size];
 }
 
@@ -77,7 +78,7 @@ lt_status integer_encode(const lt_value *value, int size, bool is_signed, void *
                                             {"int8", "int16", "int32", "int64"}};
     uint64_t highest = UINT64_MAX >> (64 - 8 * size + is_signed), bits = value->natural;
     bool whole = value->kind == LT_VALUE_INTEGER || value->kind == LT_VALUE_BOOLEAN ||
-(value->kind == LT_VALUE_UNSIGNED && value->integer >= 0);
+                 (value->kind == LT_VALUE_UNSIGNED && value->integer >= 0);
     if (value->kind == LT_VALUE_REAL) {
         double real = value->real;
         whole = real >= -0x1p63 && real < 0x1p63 && real == (double)(int64_t)real;

@@ -95,7 +95,8 @@ lt_status lt_select(const lt_tensor *tensor, int64_t dim, int64_t position, lt_t
     if (position < 1 || position > tensor->dims.size[axis])
         return BAD_ARGUMENT("position %" PRId64 " is outside 1..%" PRId64 " of dimension %d",
                             position, tensor->dims.size[axis], axis + 1);
-    lt_tensor slice = tensor_narrowed(tensor, axis, position, 1), view = tensor_without(&slice, axis);
+    lt_tensor slice = tensor_narrowed(tensor, axis, position, 1),
+              view = tensor_without(&slice, axis);
     *out = tensor_share(&view);
     return LT_OK;
 }

@@ -63,7 +63,7 @@ __device__ __forceinline__ To convert(From value) {
     } else if constexpr (is_integer<To> && is_float<From>) {
         constexpr To highest = To(~0ull >> (64 - 8 * sizeof(To) + (To(-1) < To(0))));
         constexpr To lowest = To(~highest);
-        return value >= From(highest) ? highest
+        return value >= From(highest)  ? highest
                : value <= From(lowest) ? lowest
                : value == value        ? To(value)
                                        : To(0);

@@ -19,8 +19,17 @@ constexpr bool same_text(const char *a, const char *b) {
     return *a == *b && (*a == 0 || same_text(a + 1, b + 1));
 }
 
+// NVRTC qualifies __func__ with namespaces and classes, where g++ does not.
+constexpr const char *unqualified(const char *name) {
+    for (const char *c = name; *c; c++)
+        if (*c == ':') name = c + 1;
+    return name;
+}
+
 // A lambda sees the parameters of the kernel around it.
-constexpr int find_alignment(const measured_parameter *row, const char *function, const char *name) {
+constexpr int find_alignment(const measured_parameter *row, const char *function,
+                             const char *name) {
+    function = unqualified(function);
     for (; row->alignment; row++)
         if (same_text(row->name, name) &&
             (same_text(row->kernel, function) || same_text("operator()", function)))

@@ -5,7 +5,8 @@ namespace lt {
 
 // 128 bits that depend on all of the key and the two counters.
 __device__ __forceinline__ vec<uint32_t, 4> philox(uint64_t key, uint64_t low, uint64_t high = 0) {
-    vec<uint32_t, 4> word = {uint32_t(low), uint32_t(low >> 32), uint32_t(high), uint32_t(high >> 32)};
+    vec<uint32_t, 4> word = {uint32_t(low), uint32_t(low >> 32), uint32_t(high),
+                             uint32_t(high >> 32)};
     uint32_t key0 = uint32_t(key), key1 = uint32_t(key >> 32);
 #pragma unroll
     for (int round = 0; round < 10; round++, key0 += 0x9e3779b9u, key1 += 0xbb67ae85u) {

@@ -19,8 +19,8 @@ constexpr unsigned any_dtype = (1 << 10) - 1;
 template <class T>
 constexpr bool is_builtin_vector =
     is_any_of<T, char2, char3, char4, uchar2, uchar3, uchar4, short2, short3, short4, ushort2,
-              ushort3, ushort4, int2, int3, int4, uint2, uint3, uint4, longlong2, ulonglong2, float2,
-              float3, float4, double2, __half2, __nv_bfloat162>;
+              ushort3, ushort4, int2, int3, int4, uint2, uint3, uint4, longlong2, ulonglong2,
+              float2, float3, float4, double2, __half2, __nv_bfloat162>;
 
 template <class T>
 struct pointee {
@@ -44,7 +44,8 @@ constexpr unsigned log2_of(unsigned power) { return power > 1 ? 1 + log2_of(powe
 constexpr unsigned encode(lt_parameter_kind kind, bool read_only, unsigned alignment,
                           unsigned dtypes, unsigned size) {
     return kind << LT_CODE_KIND | read_only << LT_CODE_READ_ONLY |
-           log2_of(alignment) << LT_CODE_ALIGNMENT | dtypes << LT_CODE_DTYPES | size << LT_CODE_SIZE;
+           log2_of(alignment) << LT_CODE_ALIGNMENT | dtypes << LT_CODE_DTYPES |
+           size << LT_CODE_SIZE;
 }
 
 template <class T>

@@ -24,8 +24,8 @@ template <class T, class... Choices>
 constexpr bool is_any_of = (is_same<T, Choices> || ...);
 
 template <class T>
-constexpr bool is_integer = is_any_of<T, char, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t,
-                                      long, unsigned long, int64_t, uint64_t>;
+constexpr bool is_integer = is_any_of<T, char, int8_t, uint8_t, int16_t, uint16_t, int32_t,
+                                      uint32_t, long, unsigned long, int64_t, uint64_t>;
 
 namespace detail {
 template <bool First, class A, class B>
@@ -43,9 +43,9 @@ using choose = typename detail::choice<First, A, B>::type;
 
 // The unsigned integer, or vector of them, of that many bytes.
 template <int Bytes>
-using bits_of = choose<
-    Bytes == 1, uint8_t,
-    choose<Bytes == 2, uint16_t, choose<Bytes == 4, uint32_t, choose<Bytes == 8, uint64_t, uint4>>>>;
+using bits_of = choose<Bytes == 1, uint8_t,
+                       choose<Bytes == 2, uint16_t,
+                              choose<Bytes == 4, uint32_t, choose<Bytes == 8, uint64_t, uint4>>>>;
 
 template <class To, class From>
 __device__ __forceinline__ To bit_cast(const From &from) {

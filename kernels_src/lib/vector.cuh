@@ -10,8 +10,8 @@ namespace lt {
 
 // The bytes that one access moves.
 template <class T, int N, int Align>
-constexpr int access_bytes =
-    greatest<int>(sizeof(T), least<int>(Align, (N * sizeof(T)) & -(N * sizeof(T))));
+constexpr int access_bytes = greatest<int>(sizeof(T),
+                                           least<int>(Align, (N * sizeof(T)) & -(N * sizeof(T))));
 
 template <int Align, class T>
 __device__ __forceinline__ T *assume_aligned(T *pointer) {
@@ -78,7 +78,8 @@ __device__ __forceinline__ vec<T, N> load_shifted(const T *pointer, int remainin
         const char *granule = (const char *)pointer - offset;
         uint4 low = {}, high = {};
         if (remaining > 0) low = ptx::load_granule(granule);
-        if (Align < 16 && offset + greatest(least(remaining, N), 0) * int(sizeof(T)) > 16) high = ptx::load_granule(granule + 16);
+        if (Align < 16 && offset + greatest(least(remaining, N), 0) * int(sizeof(T)) > 16)
+            high = ptx::load_granule(granule + 16);
         return bit_cast<vec<T, N>>(shift_bytes(low, high, offset));
     }
 }

@@ -13,50 +13,52 @@ __shared__ uint32_t piece_size[1 << MODE_MAX_PIECE_BITS];
 using key_batch = lt::vec<key_t, per_load>;
 using batch_flags = lt::vec<bool, per_load>;
 
-// A bucket's runs, or with no `starts` one run of `length` keys. Runs are read by teams.
+// A bucket's runs, or with no `starts` one run of `length`. They hold hashes, and are read by
+// teams.
 struct runs {
     const stored_key_t *keys;
     const uint16_t *starts;
     int length;
 
     __device__ __forceinline__ int2 bounds(const mode_job &job, int run) const {
-        if (!starts || run >= job.tiles) return {0, length};
+        if (!starts || run >= job.tiles) return {0, run == 0 ? length : 0};
         const uint16_t *start = starts + int64_t(run) * ((1 << job.bucket_bits) + 1);
         return {start[0], start[1]};
     }
 
-    // Each thread stops once `visit` has returned false.
+    // Whole warps call `visit`, and stop once it has returned false.
     template <class Visit>
     __device__ __forceinline__ void read(const mode_job &job, Visit visit) const {
         int team_bits = starts ? job.team_bits : __ffs(blockDim.x) - 1, team = 1 << team_bits;
         int member = threadIdx.x & (team - 1), teams = blockDim.x >> team_bits;
         int run = threadIdx.x >> team_bits, count = starts ? job.tiles : 1;
-        for (int2 next = bounds(job, run); run < count; run += teams) {
+        for (int2 next = bounds(job, run); __any_sync(lt::all_lanes, run < count); run += teams) {
             int begin = next.x, end = next.y;
             next = bounds(job, run + teams);
             const stored_key_t *tile = keys + int64_t(run) * job.tile_keys;
-            for (int first = (begin / per_load + member) * per_load; first < end;
-                 first += loads_in_flight * team * per_load)
+            for (int first = (begin / per_load + member) * per_load;
+                 __any_sync(lt::all_lanes, first < end); first += loads_in_flight * team * per_load)
                 if (!read_some(tile, first, team * per_load, begin, end, visit)) return;
         }
     }
 
     template <class Visit>
-    __device__ static __forceinline__ bool read_some(const stored_key_t *tile, int first, int spacing,
-                                                     int begin, int end, Visit visit) {
+    __device__ static __forceinline__ bool read_some(const stored_key_t *tile, int first,
+                                                     int spacing, int begin, int end, Visit visit) {
         lt::vec<stored_key_t, per_load> loaded[loads_in_flight] = {};
 #pragma unroll
         for (int k = 0; k < loads_in_flight; k++)
-            if (first + k * spacing < end) loaded[k] = lt::load<per_load, 16>(tile + first + k * spacing);
+            if (first + k * spacing < end)
+                loaded[k] = lt::load<per_load, 16>(tile + first + k * spacing);
         bool goes_on = true;
 #pragma unroll
         for (int k = 0; k < loads_in_flight; k++, first += spacing) {
-            if (first >= end) break;
+            if (!__any_sync(lt::all_lanes, first < end)) break;
             key_batch batch;
             batch_flags inside;
 #pragma unroll
             for (int i = 0; i < per_load; i++) {
-                batch[i] = loaded[k][i];
+                batch[i] = key_of(loaded[k][i]);
                 inside[i] = uint32_t(first + i - begin) < uint32_t(end - begin);
             }
             goes_on = visit(batch, inside);
@@ -70,7 +72,9 @@ __device__ __forceinline__ bool attempt(const mode_job &job, const runs &source,
                                         const heavy_key &heavy, candidate &best) {
     table counted(table_memory, job.bucket_slots, patient_probes);
     counted.clear(range.bits);
-    if (threadIdx.x == 0 && heavy.count && range.holds(heavy.key)) counted.add(heavy.key, heavy.count);
+    if (threadIdx.x == 0 && heavy.count && range.holds(heavy.key))
+        counted.add(heavy.key, heavy.count);
+    __syncthreads(); // so the table had room, and warps agree on whether it has overflowed
     source.read(job, [&](const key_batch &batch, batch_flags wanted) {
 #pragma unroll
         for (int i = 0; i < per_load; i++) wanted[i] &= range.holds(batch[i]);
@@ -83,46 +87,53 @@ __device__ __forceinline__ bool attempt(const mode_job &job, const runs &source,
     return true;
 }
 
-// A piece that outgrows its room is left short, with a size that shows it.
-__device__ __forceinline__ void deal_into_pieces(const runs &bucket, const mode_job &job, stored_key_t *scratch) {
+// A piece that outgrows its room is left short, with a size that shows it. Returns false if
+// a size may have wrapped round.
+__device__ __forceinline__ bool deal_into_pieces(const runs &bucket, const mode_job &job,
+                                                 stored_key_t *scratch) {
     int pieces = 1 << job.piece_bits;
     for (int piece = threadIdx.x; piece < pieces; piece += blockDim.x) piece_size[piece] = 0;
     __syncthreads();
+    bool wraps = false;
     bucket.read(job, [&](const key_batch &batch, const batch_flags &inside) {
 #pragma unroll
         for (int i = 0; i < per_load; i++) {
-            if (!inside[i]) continue;
-            int piece = hash_range::part_of(batch[i], job.bucket_bits + job.piece_bits) & (pieces - 1);
-            uint32_t place = atomicAdd(piece_size + piece, 1u);
-            if (place < job.piece_keys) scratch[int64_t(piece) * job.piece_keys + place] = batch[i];
-            else if (place >> 31) atomicSub(piece_size + piece, 1u); // it must not wrap
+            int piece =
+                hash_range::part_of(batch[i], job.bucket_bits + job.piece_bits) & (pieces - 1);
+            uint32_t place = atomicAdd(piece_size + piece, uint32_t(inside[i]));
+            if (inside[i] && place < job.piece_keys)
+                scratch[int64_t(piece) * job.piece_keys + place] = hash_of(batch[i]);
+            wraps |= place >> 31;
         }
         return true;
     });
-    __syncthreads();
+    return !__syncthreads_or(wraps);
 }
 
 // Walks the tree of the bucket's halves in order, down where a range overflows and up where one
 // ends. The first overflow deals the pieces, and from then on no range is wider than a piece.
-__device__ __forceinline__ candidate count_bucket(const mode_job &job, const runs &bucket, int number,
-                                                  const heavy_key &heavy, stored_key_t *scratch) {
+__device__ __forceinline__ candidate count_bucket(const mode_job &job, const runs &bucket,
+                                                  int number, const heavy_key &heavy,
+                                                  stored_key_t *scratch) {
     candidate best = {};
-    bool dealt = false;
+    bool dealt = false, sizes_hold = false;
     int piece_depth = job.bucket_bits + job.piece_bits;
     for (hash_range range = {key_t(number), job.bucket_bits};;) {
         runs source = bucket;
         if (dealt) {
             if (range.bits < piece_depth) range = range.first_part(piece_depth - range.bits);
             int piece = range.prefix >> (range.bits - piece_depth) & ((1 << job.piece_bits) - 1);
-            if (piece_size[piece] <= job.piece_keys)
-                source = {scratch + int64_t(piece) * job.piece_keys, nullptr, int(piece_size[piece])};
+            if (sizes_hold && piece_size[piece] <= job.piece_keys)
+                source = {scratch + int64_t(piece) * job.piece_keys, nullptr,
+                          int(piece_size[piece])};
         }
         if (attempt(job, source, range, heavy, best)) {
-            while (range.bits > job.bucket_bits && range.prefix % 2) range = {range.prefix / 2, range.bits - 1};
+            while (range.bits > job.bucket_bits && range.prefix % 2)
+                range = {range.prefix / 2, range.bits - 1};
             if (range.bits == job.bucket_bits) return best;
             range.prefix++;
         } else if (!dealt && job.piece_bits) {
-            deal_into_pieces(bucket, job, scratch);
+            sizes_hold = deal_into_pieces(bucket, job, scratch);
             dealt = true;
         } else {
             range = range.first_part(1);
@@ -140,14 +151,17 @@ extern "C" __global__ void __launch_bounds__(1024)
     for (uint32_t task = blockIdx.x; task < *overflow_count << job.bucket_bits; task += gridDim.x) {
         int64_t row = states[task >> job.bucket_bits].listed, first = row << job.bucket_bits;
         int bucket = task & (buckets - 1);
-        runs source = {keys + row * job.pitch, starts + row * job.tiles * (buckets + 1) + bucket, 0};
-        candidate best = block_best(count_bucket(job, source, bucket, heavy[first + bucket], scratch));
+        runs source = {keys + row * job.pitch, starts + row * job.tiles * (buckets + 1) + bucket,
+                       0};
+        candidate best =
+            block_best(count_bucket(job, source, bucket, heavy[first + bucket], scratch));
         if (threadIdx.x == 0) winners[first + bucket] = best;
         if (!finishes_last(&states[row].finished_buckets, buckets)) continue;
 
         best = {};
         for (int other = threadIdx.x; other < buckets; other += blockDim.x)
-            best = better(best, {__ldcg(&winners[first + other].count), __ldcg(&winners[first + other].key)});
+            best = better(
+                best, {__ldcg(&winners[first + other].count), __ldcg(&winners[first + other].key)});
         best = block_best(best);
         if (threadIdx.x == 0) results{values, counts}.write(row, best);
     }

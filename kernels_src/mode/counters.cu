@@ -7,7 +7,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) mode_counters(MODE_PARAMET
     int64_t row = int64_t(blockIdx.x) * THREADS + threadIdx.x;
     segment whole(x, mask, job, row, 0, job.length);
 #pragma unroll
-    for (int i = 0; i < MODE_BINS / 16; i++) ((uint4 *)counters)[i * THREADS + threadIdx.x] = uint4();
+    for (int i = 0; i < MODE_BINS / 16; i++)
+        ((uint4 *)counters)[i * THREADS + threadIdx.x] = uint4();
     __syncthreads();
 
     // The count before this element, then the inverted key, so that the largest wins.
@@ -17,7 +18,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) mode_counters(MODE_PARAMET
         live_flags live = loaded.live();
 #pragma unroll
         for (int i = 0; i < chunk_size; i++) {
-            uint32_t inverted = __byte_perm(words[i / 4] ^ (is_signed ? ~top_bits : ~0u), 0, 0x4440 + i % 4);
+            uint32_t inverted =
+                __byte_perm(words[i / 4] ^ (is_signed ? ~top_bits : ~0u), 0, 0x4440 + i % 4);
             uint32_t shift = inverted * 8, rise = __funnelshift_l(0, live[i], shift);
             uint32_t before = atomicAdd(&counters[inverted / 4][threadIdx.x], rise);
             int score = __byte_perm(inverted, __funnelshift_r(before, 0, shift), 0x1140);
@@ -26,5 +28,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) mode_counters(MODE_PARAMET
     };
     for (int number = 0; number < whole.chunks(); number += in_flight)
         whole.visit<in_flight>(number, 1, count_chunk);
-    if (row < job.row_count) results{values, counts}.write(row, {count_t((best >> 8) + 1), ~best & 0xffu});
+    if (row < job.row_count)
+        results{values, counts}.write(row, {count_t((best >> 8) + 1), ~best & 0xffu});
 }

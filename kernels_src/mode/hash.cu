@@ -18,8 +18,8 @@ __device__ __forceinline__ void count_chunk(table &counted, const chunk &loaded)
 __device__ __forceinline__ bool count_share(table &counted, const segment &share) {
     counted.clear();
     for (int first = 0; first < share.chunks(); first += in_flight * blockDim.x) {
-        share.visit<in_flight>(first + threadIdx.x, blockDim.x,
-                               [&](auto &loaded) { count_chunk(counted, loaded); });
+        share.visit<in_flight, true>(first + threadIdx.x, blockDim.x,
+                                     [&](auto &loaded) { count_chunk(counted, loaded); });
         if (MAY_OVERFLOW && __syncthreads_or(counted.overflowed)) return false;
     }
     __syncthreads();
@@ -35,7 +35,7 @@ __device__ __forceinline__ bool find_heavy_keys(table &sample, const element_t *
     int buckets = 1 << job.bucket_bits;
     for (int bucket = threadIdx.x; bucket < buckets; bucket += blockDim.x) favourite[bucket] = 0;
     sample.clear();
-    int chunks = lt::least<int64_t>(sampled_keys, job.length / 32) / chunk_size;
+    int chunks = lt::least<int64_t>(sampled_keys, job.length / 32) / (32 * chunk_size) * 32;
     for (int i = threadIdx.x; i < chunks; i += blockDim.x) {
         int64_t first = __umul64hi(i * 0x9e3779b97f4a7c15ull, job.length / chunk_size) * chunk_size;
         count_chunk(sample, segment(x, mask, job, blockIdx.x, first, chunk_size).read(0));
@@ -66,7 +66,8 @@ extern "C" __global__ void __launch_bounds__(1024)
               heavy_key *heavy) {
     int64_t row = blockIdx.x;
     table counted(table_memory, job.slots, MAY_OVERFLOW ? patient_probes : endless_probes);
-    bool fitted = count_share(counted, segment(x, mask, job, row, blockIdx.y * job.segment, job.segment));
+    bool fitted =
+        count_share(counted, segment(x, mask, job, row, blockIdx.y * job.segment, job.segment));
     candidate best = fitted && job.splits == 1 ? counted.best_seen() : candidate{};
 #if MAY_OVERFLOW
     mode_row_state *state = states + row;

@@ -19,7 +19,8 @@ __device__ __forceinline__ int count_chunk(const chunk &loaded, uint32_t *column
         gathered |= live.word[w] >> w;
 #pragma unroll
         for (int byte = 0; byte < 4; byte++)
-            atomicAdd((uint32_t *)((char *)column + __byte_perm(word, 0, 0x4440 + byte) * bin_pitch), 1u);
+            atomicAdd(
+                (uint32_t *)((char *)column + __byte_perm(word, 0, 0x4440 + byte) * bin_pitch), 1u);
     }
     return chunk_size - __popc(gathered);
 }
@@ -44,7 +45,8 @@ __device__ __forceinline__ void fold_columns(int row_bits) {
 template <class CountOf>
 __device__ __forceinline__ void choose_winners(const mode_job &job, int64_t first_row, results out,
                                                CountOf count_of) {
-    int lane = threadIdx.x % 32, rows = lt::least<int64_t>(1 << job.row_bits, job.row_count - first_row);
+    int lane = threadIdx.x % 32,
+        rows = lt::least<int64_t>(1 << job.row_bits, job.row_count - first_row);
     for (int row = threadIdx.x / 32; row < rows; row += blockDim.x / 32) {
         candidate best = {};
 #pragma unroll
@@ -58,8 +60,8 @@ __device__ __forceinline__ void choose_winners(const mode_job &job, int64_t firs
 }
 
 // `totals` and `finished` start as zeros, and are used only when rows are split.
-extern "C" __global__ void __launch_bounds__(1024) mode_histogram(MODE_PARAMETERS, count_t *totals,
-                                                                 unsigned *finished) {
+extern "C" __global__ void __launch_bounds__(1024)
+    mode_histogram(MODE_PARAMETERS, count_t *totals, unsigned *finished) {
     int rows = 1 << job.row_bits, team = blockDim.x >> job.row_bits;
     int own_row = COLUMNS == 1 ? threadIdx.x >> (__ffs(team) - 1) : threadIdx.x & (rows - 1);
     int member = COLUMNS == 1 ? threadIdx.x & (team - 1) : threadIdx.x >> job.row_bits;
@@ -72,7 +74,8 @@ extern "C" __global__ void __launch_bounds__(1024) mode_histogram(MODE_PARAMETER
     uint32_t *column = &bin_of(COLUMNS == 1 ? own_row : threadIdx.x % COLUMNS, 0);
     int uncounted = 0;
     for (int number = member; number < share.chunks(); number += in_flight * team)
-        share.visit<in_flight>(number, team, [&](auto &loaded) { uncounted += count_chunk(loaded, column); });
+        share.visit<in_flight>(number, team,
+                               [&](auto &loaded) { uncounted += count_chunk(loaded, column); });
     if (COLUMNS == 1) uncounted = __reduce_add_sync(lt::all_lanes, uncounted);
     if (COLUMNS > 1 || threadIdx.x % 32 == 0) atomicSub(column, uint32_t(uncounted));
     __syncthreads();

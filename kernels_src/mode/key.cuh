@@ -11,10 +11,10 @@ using key_t = lt::choose<sizeof(element_t) == 8, uint64_t, uint32_t>;
 constexpr key_t sign_bit = key_t(1) << (8 * sizeof(element_t) - 1);
 constexpr key_t largest_key = sign_bit | (sign_bit - 1);
 constexpr bool is_signed = !lt::is_any_of<element_t, bool, uint8_t>;
-constexpr key_t infinity_bits = lt::is_same<element_t, __half>  ? 0x7c00
-                                : sizeof(element_t) == 2        ? 0x7f80
-                                : sizeof(element_t) == 4        ? 0x7f800000
-                                                                : key_t(0x7ff0000000000000);
+constexpr key_t infinity_bits = lt::is_same<element_t, __half> ? 0x7c00
+                                : sizeof(element_t) == 2       ? 0x7f80
+                                : sizeof(element_t) == 4       ? 0x7f800000
+                                                               : key_t(0x7ff0000000000000);
 
 // Negating the magnitude makes -0 and 0 one key.
 __device__ __forceinline__ key_t to_key(key_t bits) {
@@ -44,7 +44,8 @@ __device__ __forceinline__ candidate warp_best(candidate mine) {
         return lt::warp_reduce(mine, better);
     } else {
         uint32_t count = __reduce_max_sync(lt::all_lanes, uint32_t(mine.count));
-        return {count, __reduce_min_sync(lt::all_lanes, mine.count == count ? uint32_t(mine.key) : ~0u)};
+        return {count,
+                __reduce_min_sync(lt::all_lanes, mine.count == count ? uint32_t(mine.key) : ~0u)};
     }
 }
 

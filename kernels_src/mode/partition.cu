@@ -16,8 +16,8 @@ __shared__ key_t heavy_hashes[1 << MODE_MAX_BUCKET_BITS];
 __shared__ uint32_t heavy_counts[1 << MODE_MAX_BUCKET_BITS];
 
 struct tile_keys {
-    key_t hash[own_keys]; // the keys themselves would need as many registers again
-    uint32_t live; // a bit for each
+    key_t hash[own_keys]; // kept and stored in place of the keys, or both would need registers
+    uint32_t live;        // a bit for each
 
     __device__ __forceinline__ bool counts(int i) const { return live >> i & 1; }
     __device__ __forceinline__ uint32_t *counter(int i, uint32_t spare) const {
@@ -42,7 +42,8 @@ __device__ __forceinline__ tile_keys load_tile(const segment &tile) {
 
 __device__ __forceinline__ void take_out_heavy(tile_keys &own, heavy_key *heavy, int bucket_bits) {
     bool owns_bucket = threadIdx.x >> bucket_bits == 0;
-    if (owns_bucket) heavy_hashes[threadIdx.x] = hash_of(heavy[threadIdx.x].key), heavy_counts[threadIdx.x] = 0;
+    if (owns_bucket)
+        heavy_hashes[threadIdx.x] = hash_of(heavy[threadIdx.x].key), heavy_counts[threadIdx.x] = 0;
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < own_keys; i++) {
@@ -77,8 +78,7 @@ __device__ __forceinline__ void sort_tile(const tile_keys &own, int bucket_bits,
     cursor[threadIdx.x] = 0;
     __syncthreads();
 #pragma unroll
-    for (int i = 0; i < own_keys; i++)
-        atomicAdd(own.counter(i, 0), 1u);
+    for (int i = 0; i < own_keys; i++) atomicAdd(own.counter(i, 0), 1u);
     __syncthreads();
     uint32_t total, start = sum_before(cursor[threadIdx.x], total);
     cursor[threadIdx.x] = start;
@@ -90,10 +90,11 @@ __device__ __forceinline__ void sort_tile(const tile_keys &own, int bucket_bits,
     for (int first = 0; first < own_keys; first += 4) {
         uint32_t place[4];
 #pragma unroll
-        for (int i = 0; i < 4; i++) place[i] = atomicAdd(own.counter(first + i, threadIdx.x % 32), 1u);
+        for (int i = 0; i < 4; i++)
+            place[i] = atomicAdd(own.counter(first + i, threadIdx.x % 32), 1u);
 #pragma unroll
         for (int i = 0; i < 4; i++)
-            if (own.counts(first + i)) sorted[place[i]] = key_of(own.hash[first + i]);
+            if (own.counts(first + i)) sorted[place[i]] = own.hash[first + i];
     }
     __syncthreads();
     for (uint32_t i = threadIdx.x; i * chunk_size < total; i += threads)

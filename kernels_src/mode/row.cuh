@@ -22,7 +22,9 @@ constexpr uint32_t top_bits = 0x80808080;
 struct live_flags {
     lt::vec<uint32_t, flag_words> word;
 
-    __device__ __forceinline__ bool operator[](int i) const { return word[i / 4] & 0x80u << i % 4 * 8; }
+    __device__ __forceinline__ bool operator[](int i) const {
+        return word[i / 4] & 0x80u << i % 4 * 8;
+    }
 };
 
 struct chunk {
@@ -74,7 +76,8 @@ struct segment {
 
     // Past the last row, it is empty.
     __device__ __forceinline__ segment(const element_t *all_x, const void *all_mask,
-                                       const mode_job &job, int64_t row, int64_t first, int64_t most)
+                                       const mode_job &job, int64_t row, int64_t first,
+                                       int64_t most)
         : x_step(X_ALIGN ? 1 : job.x_step), mask_step(MASK_ALIGN ? 1 : job.mask_step) {
         auto at = locate<2>(job.rows, row);
         x = (const stored_key_t *)all_x + at.offset[0] + first * x_step;
@@ -94,14 +97,16 @@ struct segment {
     }
 
     // Visits `Count` chunks that lie `spacing` apart, with all their loads in flight together.
-    template <int Count, class Visit>
+    // With `Together`, a warp skips a chunk past the end only if all of its lanes can.
+    template <int Count, bool Together = false, class Visit>
     __device__ __forceinline__ void visit(int number, int spacing, Visit visit) const {
         chunk loaded[Count];
 #pragma unroll
         for (int i = 0; i < Count; i++) loaded[i] = read(number + i * spacing);
 #pragma unroll
         for (int i = 0; i < Count; i++)
-            if (loaded[i].size) visit(loaded[i]);
+            if (Together ? __any_sync(lt::all_lanes, loaded[i].size) : loaded[i].size)
+                visit(loaded[i]);
     }
 };
 

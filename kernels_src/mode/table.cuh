@@ -1,7 +1,8 @@
 // A hash table of keys and their counts, in shared or in global memory. All zeros is empty.
 //
-// The hash multiplies by the golden ratio. That spreads a narrow range of integers with no
-// collision at all, and no two keys share a hash, so halving a range of hashes always ends.
+// The hash multiplies by a fraction whose continued fraction has only small terms. That spreads a
+// narrow range of integers with no collision at all. No two keys share a hash, so halving a range
+// of hashes always ends.
 #pragma once
 
 #include "mode/key.cuh"
@@ -9,12 +10,14 @@
 
 constexpr int hash_bits = 8 * sizeof(key_t);
 
+// The golden ratio cut to 32 bits clusters from 2^17 keys up; this multiplier never does.
 __device__ __forceinline__ key_t hash_of(key_t key) {
-    return key * key_t(hash_bits == 64 ? 0x9e3779b97f4a7c15ull : 0x9e3779b9ull);
+    return key * key_t(hash_bits == 64 ? 0x9e3779b97f4a7c15ull : 0x6c078965ull);
 }
 
-__device__ __forceinline__ key_t key_of(key_t hash) {
-    return hash * key_t(hash_bits == 64 ? 0xf1de83e19937733dull : 0x144cbc89ull);
+// A hash cut to the key's size is enough to give the key back.
+__device__ __forceinline__ key_t key_of(stored_key_t hash) {
+    return stored_key_t(hash * key_t(hash_bits == 64 ? 0xf1de83e19937733dull : 0x9638806dull));
 }
 
 // The keys whose hashes start with `bits` given bits.
@@ -31,8 +34,8 @@ struct hash_range {
     }
 };
 
-// Giving up after this many probes happens when a table is about three quarters full.
-constexpr uint32_t patient_probes = 32, endless_probes = ~0u;
+// Giving up after this many probes happens when a table is about two thirds full.
+constexpr uint32_t patient_probes = 36, endless_probes = ~0u;
 
 // A key's first occurrence claims its slot, and `repeats` counts the later ones. Key 0 cannot be
 // told from an empty slot, so it has slot 0, where it hashes to, for itself.
@@ -41,21 +44,24 @@ struct table {
     count_t *repeats;
     uint32_t slots; // a multiple of 4
     uint32_t max_probes;
-    int known_bits = 0;     // of the hash, which all keys here share
-    candidate claimed = {}; // the smallest key that this thread brought in
-    bool overflowed = false; // as this thread knows
+    int known_bits = 0;                    // of the hash, which all keys here share
+    candidate smallest = {0, largest_key}; // of the keys that this thread may have brought in
+    bool overflowed = false;               // as this thread knows
 
     __device__ __forceinline__ table(void *memory, int slots, uint32_t max_probes)
         : keys((key_t *)memory), repeats((count_t *)(keys + slots)), slots(slots),
           max_probes(max_probes) {}
 
-    __device__ __forceinline__ size_t bytes() const { return slots * (sizeof(key_t) + sizeof(count_t)); }
+    __device__ __forceinline__ size_t bytes() const {
+        return slots * (sizeof(key_t) + sizeof(count_t));
+    }
 
     __device__ __forceinline__ void clear(int range_bits = 0) {
         known_bits = min(range_bits, hash_bits - 1);
-        claimed = {};
+        smallest = {0, largest_key};
         overflowed = false;
-        for (int i = threadIdx.x; i < int(bytes() / 16); i += blockDim.x) ((uint4 *)keys)[i] = uint4();
+        for (int i = threadIdx.x; i < int(bytes() / 16); i += blockDim.x)
+            ((uint4 *)keys)[i] = uint4();
         __syncthreads();
     }
 
@@ -64,57 +70,94 @@ struct table {
     }
 
     // A slot's key is written once, so a read that races with that write is right either way.
-    __device__ __forceinline__ key_t peek(uint32_t slot) const { return ((volatile key_t *)keys)[slot]; }
+    __device__ __forceinline__ key_t peek(uint32_t slot) const {
+        return ((volatile key_t *)keys)[slot];
+    }
+
+    // Moves `probe` on, by a congruential step of full period so that every slot is reached.
+    __device__ __forceinline__ uint32_t next_slot(key_t &probe) const {
+        probe = probe * key_t(0xd1342543de82ef95ull) + 0x632be5ab;
+        return max(slot_at(probe), 1u);
+    }
 
     __device__ __forceinline__ void add(key_t key, count_t weight) {
         key_t probe = hash_of(key) << known_bits;
-        finish_adding(key, weight, probe, peek(slot_at(probe)));
+        uint32_t slot = slot_at(probe);
+        if (slot == 0 && key != 0) slot = next_slot(probe);
+        for (uint32_t probes = 0; !overflowed; slot = next_slot(probe)) {
+            key_t seen = peek(slot);
+            if (seen == 0 && key != 0) seen = atomicCAS(keys + slot, key_t(0), key);
+            if (seen == key || seen == 0) {
+                atomicAdd(repeats + slot, weight - (seen != key));
+                smallest = better(smallest, {1, key});
+                return;
+            }
+            overflowed = ++probes == max_probes;
+        }
     }
 
-    // `seen` is what the probe's slot held.
-    __device__ __forceinline__ void finish_adding(key_t key, count_t weight, key_t probe, key_t seen) {
-        uint32_t slot = slot_at(probe);
-        for (uint32_t probes = 0; seen != key; seen = peek(slot)) {
-            if (seen == 0 && slot != 0) {
-                seen = atomicCAS(keys + slot, key_t(0), key);
-                if (seen == 0) {
-                    claimed = better(claimed, {1, key});
-                    if (weight > 1) atomicAdd(repeats + slot, weight - 1);
-                    return;
-                }
-                if (seen == key) break;
-            }
-            if (overflowed || ++probes == max_probes) {
+    // Atomics cannot be predicated, and lanes that branch around them are slow to meet again. So
+    // in these three, all lanes go through every atomic, and those with no need of it use a spare.
+    __device__ __forceinline__ key_t claim_if(bool needed, uint32_t slot, key_t key) {
+        __shared__ key_t spare[32];
+        return atomicCAS(needed ? keys + slot : spare + threadIdx.x % 32, key_t(0), key);
+    }
+
+    __device__ __forceinline__ void repeat_if(bool needed, uint32_t slot) {
+        __shared__ count_t spare;
+        atomicAdd(needed ? repeats + slot : &spare, count_t(1));
+    }
+
+    // Each lane works through the keys in `pending` at its own pace.
+    template <int N>
+    __device__ __forceinline__ void probe_further(const lt::vec<key_t, N> &batch,
+                                                  uint32_t pending) {
+        key_t key = 0, probe = 0;
+        bool starts = true;
+        for (uint32_t probes = 0; __any_sync(lt::all_lanes, pending); probes++) {
+            if (probes == max_probes) {
                 overflowed = true;
                 return;
             }
-            // A congruential step of full period, so that every slot is reached.
-            probe = probe * key_t(0xd1342543de82ef95ull) + 0x632be5ab;
-            slot = slot_at(probe);
+#pragma unroll
+            for (int i = N - 1; i >= 0; i--) key = pending >> i & 1 ? batch[i] : key;
+            probe = starts ? hash_of(key) << known_bits : probe;
+            uint32_t slot = next_slot(probe);
+            key_t seen = claim_if(pending, slot, key);
+            repeat_if(pending && seen == key, slot);
+            starts = seen == key || seen == 0;
+            pending &= pending - starts;
         }
-        atomicAdd(repeats + slot, weight);
     }
 
-    // For a table in shared memory. Keys found at the first look are counted without a branch,
-    // since an atomic cannot be predicated: the others add to a counter that nobody reads.
+    // For a table in shared memory. The whole warp calls it.
     template <int N, class Wanted>
     __device__ __forceinline__ void add_each(const lt::vec<key_t, N> &batch, const Wanted &wanted) {
-        __shared__ count_t unread;
+        if (overflowed) return;
+        uint32_t slot[N], pending = 0;
         key_t seen[N];
         bool missed = false;
 #pragma unroll
-        for (int i = 0; i < N; i++) seen[i] = peek(slot_at(hash_of(batch[i]) << known_bits));
+        for (int i = 0; i < N; i++) {
+            slot[i] = slot_at(hash_of(batch[i]) << known_bits);
+            seen[i] = peek(slot[i]);
+            missed |= wanted[i] & (seen[i] != batch[i]);
+        }
+        if (!__any_sync(lt::all_lanes, missed)) {
+#pragma unroll
+            for (int i = 0; i < N; i++) repeat_if(wanted[i], slot[i]);
+            return;
+        }
 #pragma unroll
         for (int i = 0; i < N; i++) {
-            count_t *found = repeats + slot_at(hash_of(batch[i]) << known_bits);
-            atomicAdd(wanted[i] && seen[i] == batch[i] ? found : &unread, count_t(1));
-            missed |= wanted[i] && seen[i] != batch[i];
+            bool tries = wanted[i] & (seen[i] == 0) & (slot[i] != 0);
+            key_t found = claim_if(tries, slot[i], batch[i]);
+            bool repeated = (tries ? found : seen[i]) == batch[i], claimed = tries & (found == 0);
+            repeat_if(wanted[i] & repeated, slot[i]);
+            pending |= uint32_t(wanted[i] & !repeated & !claimed) << i;
+            if (wanted[i]) smallest = {1, min(smallest.key, batch[i])};
         }
-        if (!missed) return;
-#pragma unroll
-        for (int i = 0; i < N; i++)
-            if (wanted[i] && seen[i] != batch[i])
-                finish_adding(batch[i], 1, hash_of(batch[i]) << known_bits, seen[i]);
+        probe_further(batch, pending);
     }
 
     __device__ __forceinline__ candidate entry(uint32_t slot) const {
@@ -124,7 +167,7 @@ struct table {
 
     // This thread's part of the answer. A key that never repeats is known to whoever claimed it.
     __device__ __forceinline__ candidate best_seen() const {
-        candidate best = claimed;
+        candidate best = smallest;
         for (uint32_t first = 4 * threadIdx.x; first < slots; first += 4 * blockDim.x) {
             auto four = lt::load<4, 16>(repeats + first);
             if (!(four[0] | four[1] | four[2] | four[3])) continue;

@@ -21,7 +21,8 @@ void unpack(Kernel kernel, void (*)(), void **, Ready... ready) {
 }
 
 template <class Kernel, class Next, class... Rest, class... Ready>
-SIM_UNCHECKED void unpack(Kernel kernel, void (*)(Next, Rest...), void **arguments, Ready... ready) {
+SIM_UNCHECKED void unpack(Kernel kernel, void (*)(Next, Rest...), void **arguments,
+                          Ready... ready) {
     unpack(kernel, (void (*)(Rest...))0, arguments + 1, ready..., *(Next *)*arguments);
 }
 

@@ -16,7 +16,8 @@
 // The bound becomes that many no-op instructions at the kernel's entry, where they can be counted.
 // The sum makes g++ fold a named constant, on which it would otherwise crash.
 #define __launch_bounds__(threads, ...) __attribute__((patchable_function_entry((threads) + 0)))
-#define __cluster_dims__(...) _Pragma("GCC error \"give the cluster in the launch's table instead\"")
+#define __cluster_dims__(...)                                                                      \
+    _Pragma("GCC error \"give the cluster in the launch's table instead\"")
 #define NULL 0
 #define offsetof __builtin_offsetof
 
@@ -34,10 +35,18 @@ constexpr size_t alignment_of() {
 #define alignas(...) __align__((::lt::sim::alignment_of<__VA_ARGS__>()))
 
 #define SIM_VECTORS(name, T)                                                                       \
-    struct name##1 { T x; };                                                                       \
-    struct __align__(2 * sizeof(T)) name##2 { T x, y; };                                           \
-    struct name##3 { T x, y, z; };                                                                 \
-    struct __align__(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };                \
+    struct name##1 {                                                                               \
+        T x;                                                                                       \
+    };                                                                                             \
+    struct __align__(2 * sizeof(T)) name##2 {                                                      \
+        T x, y;                                                                                    \
+    };                                                                                             \
+    struct name##3 {                                                                               \
+        T x, y, z;                                                                                 \
+    };                                                                                             \
+    struct __align__(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 {                                 \
+        T x, y, z, w;                                                                              \
+    };                                                                                             \
     inline name##1 make_##name##1(T x) { return {x}; }                                             \
     inline name##2 make_##name##2(T x, T y) { return {x, y}; }                                     \
     inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                             \
@@ -77,7 +86,8 @@ SIM_UNCHECKED inline void *memset(void *to, int byte, size_t size) {
 }
 
 #define assert(condition)                                                                          \
-    ((condition) ? void() : SIM_FAULT("assertion failed at %s:%d: %s", __FILE__, __LINE__, #condition))
+    ((condition) ? void()                                                                          \
+                 : SIM_FAULT("assertion failed at %s:%d: %s", __FILE__, __LINE__, #condition))
 #define __builtin_assume(condition) assert(condition)
 #define __assume(condition) assert(condition)
 [[noreturn]] inline void __trap() { SIM_FAULT("the kernel called __trap()"); }
@@ -103,4 +113,4 @@ inline void *check_hint(const void *address, size_t bytes, size_t offset = 0) {
 // clang-format off
 SIM_LOAD(__ldg) SIM_LOAD(__ldca) SIM_LOAD(__ldcg) SIM_LOAD(__ldcs) SIM_LOAD(__ldcv) SIM_LOAD(__ldlu)
 SIM_STORE(__stwb) SIM_STORE(__stcg) SIM_STORE(__stcs) SIM_STORE(__stwt)
-// clang-format on
+    // clang-format on

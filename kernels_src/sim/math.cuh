@@ -13,7 +13,8 @@
 #define SIM_SCALED(T) (T x, int y)
 #define SIM_UNARY(name) SIM_MATH(name, SIM_ONE, (x))
 #define SIM_BINARY(name) SIM_MATH(name, SIM_TWO, (x, y))
-#define SIM_FAST(name) inline float __##name##f(float x) { return name##f(x); }
+#define SIM_FAST(name)                                                                             \
+    inline float __##name##f(float x) { return name##f(x); }
 // clang-format off
 SIM_UNARY(sqrt) SIM_UNARY(cbrt) SIM_UNARY(exp) SIM_UNARY(exp2) SIM_UNARY(exp10) SIM_UNARY(expm1)
 SIM_UNARY(log) SIM_UNARY(log2) SIM_UNARY(log10) SIM_UNARY(log1p) SIM_UNARY(sin) SIM_UNARY(cos)
@@ -27,9 +28,9 @@ SIM_MATH(fma, SIM_THREE, (x, y, z)) SIM_MATH(ldexp, SIM_SCALED, (x, y))
 SIM_MATH(scalbn, SIM_SCALED, (x, y))
 SIM_FAST(exp) SIM_FAST(exp10) SIM_FAST(log) SIM_FAST(log2) SIM_FAST(log10) SIM_FAST(sin)
 SIM_FAST(cos) SIM_FAST(tan) SIM_FAST(tanh)
-// clang-format on
+    // clang-format on
 
-extern "C" float frexpf(float, int *);
+    extern "C" float frexpf(float, int *);
 extern "C" double frexp(double, int *);
 inline float pow(float x, int y) { return powf(x, y); }
 inline double pow(double x, int y) { return pow(x, double(y)); }
@@ -83,7 +84,8 @@ inline long long llabs(long long x) { return abs(x); }
 inline unsigned umin(unsigned a, unsigned b) { return min(a, b); }
 inline unsigned umax(unsigned a, unsigned b) { return max(a, b); }
 
-#define SIM_REINTERPRET(name, To, From) inline To name(From x) { return __builtin_bit_cast(To, x); }
+#define SIM_REINTERPRET(name, To, From)                                                            \
+    inline To name(From x) { return __builtin_bit_cast(To, x); }
 SIM_REINTERPRET(__float_as_int, int, float)
 SIM_REINTERPRET(__float_as_uint, unsigned, float)
 SIM_REINTERPRET(__int_as_float, float, int)

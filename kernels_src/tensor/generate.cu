@@ -20,7 +20,8 @@ __device__ __forceinline__ uint64_t long_word(const bits &random, int i) {
 // In [0, 1), with `Digits` bits. For float, `i` counts words; for double, pairs of them.
 template <class Real, int Digits>
 __device__ __forceinline__ Real fraction(const bits &random, int i) {
-    if constexpr (sizeof(Real) == 8) return Real(long_word(random, i) >> (64 - Digits)) / (1ull << Digits);
+    if constexpr (sizeof(Real) == 8)
+        return Real(long_word(random, i) >> (64 - Digits)) / (1ull << Digits);
     else return Real(random[i] >> (32 - Digits)) / (1ull << Digits);
 }
 
@@ -32,7 +33,10 @@ __device__ __forceinline__ T count(const request &job, int i) {
 // No more bits than the type holds, or rounding could give 1.
 template <class T>
 __device__ __forceinline__ T uniform(const request &job, int i) {
-    constexpr int digits = sizeof(T) == 8 ? 53 : sizeof(T) == 4 ? 24 : lt::is_same<T, __half> ? 11 : 8;
+    constexpr int digits = sizeof(T) == 8           ? 53
+                           : sizeof(T) == 4         ? 24
+                           : lt::is_same<T, __half> ? 11
+                                                    : 8;
     return fraction<lt::choose<sizeof(T) == 8, double, float>, digits>(job.random, i);
 }
 
@@ -54,13 +58,14 @@ __device__ __forceinline__ T normal(const request &job, int i) {
 template <class T>
 __device__ __forceinline__ T integer(const request &job, int i) {
     uint64_t word = long_word(job.random, i), drawn = __umul64hi(word, job.range);
-    if (PER_THREAD == 1) drawn += __umul64hi(long_word(job.random, 1), job.range) > ~(word * job.range);
+    if (PER_THREAD == 1)
+        drawn += __umul64hi(long_word(job.random, 1), job.range) > ~(word * job.range);
     return lt::convert<T>(int64_t(job.low + drawn));
 }
 
 // In a graph, `nonce` changes at each replay.
-extern "C" __global__ void generate(ELEMENT *out, int64_t size, uint64_t seed, const uint64_t *nonce,
-                                    int64_t low, uint64_t range) {
+extern "C" __global__ void generate(ELEMENT *out, int64_t size, uint64_t seed,
+                                    const uint64_t *nonce, int64_t low, uint64_t range) {
     int64_t thread = int64_t(blockIdx.x) * blockDim.x + threadIdx.x, first = thread * PER_THREAD;
     if (first >= size) return;
     request job = {first, low, range, lt::philox(seed, thread, nonce ? *nonce : 0)};

@@ -39,7 +39,8 @@ extern "C" __global__ void map(OUT *out, const A *a, const B *b, const C *c, uin
         if (chunk >= chunks) continue;
         auto at = locate<ARITY + 1>(layout, chunk);
         target[u] = at.offset[0];
-        int left = remaining[u] = WIDTH == 1 ? 1 : lt::least<int64_t>(columns - at.column * WIDTH, WIDTH);
+        int left = remaining[u] =
+            WIDTH == 1 ? 1 : lt::least<int64_t>(columns - at.column * WIDTH, WIDTH);
         auto x = fetch<FIRST>(a, a_constant, at.offset[1], step[1] == 0, left);
 #if ARITY > 1
         auto y = fetch<COMPUTE>(b, b_constant, at.offset[2], step[2] == 0, left);

@@ -6,7 +6,7 @@ namespace op {
 template <class T>
 using wrapping = lt::choose<lt::is_float<T>, T, lt::bits_of<sizeof(T) < 4 ? 4 : sizeof(T)>>;
 
-#define DEFINE(name, parameters, ...)                                                            \
+#define DEFINE(name, parameters, ...)                                                              \
     template <class T>                                                                             \
     __device__ __forceinline__ auto name parameters {                                              \
         return __VA_ARGS__;                                                                        \

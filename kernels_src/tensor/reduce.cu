@@ -8,7 +8,8 @@
 
 constexpr int unroll = 4;
 using wide = lt::choose<lt::is_float<ELEMENT>, double, int64_t>;
-using compared = lt::choose<(sizeof(ELEMENT) > 4), wide, lt::choose<lt::is_float<ELEMENT>, float, int>>;
+using compared =
+    lt::choose<(sizeof(ELEMENT) > 4), wide, lt::choose<lt::is_float<ELEMENT>, float, int>>;
 
 struct partial {
     lt::choose<DIRECTION == 0, ACCUMULATOR, compared> value;

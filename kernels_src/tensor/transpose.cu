@@ -22,5 +22,6 @@ extern "C" __global__ void transpose(OUT *out, const A *a, int64_t columns, int6
 #pragma unroll
     for (int i = 0; i < TILE; i += rows_at_once)
         if (first + i < rows && fast < columns)
-            out[at.offset[0] + (first + i) * (down.stride[0] / TILE) + fast] = square[fast][first + i];
+            out[at.offset[0] + (first + i) * (down.stride[0] / TILE) + fast] =
+                square[fast][first + i];
 }

@@ -166,7 +166,8 @@ return function(subject, options)
   end
   local keys, functions, results = {}, {}, {}
   for key, fn in pairs(subject) do
-    keys[#keys + 1], functions[#keys + 1] = key, check.type("lt.bench", tostring(key), fn, "function")
+    keys[#keys + 1], functions[#keys + 1] =
+      key, check.type("lt.bench", tostring(key), fn, "function")
   end
   for i, timing in ipairs(time_all(functions, options)) do
     results[keys[i]] = timing

@@ -82,7 +82,9 @@ local function store_argument(kernel, position, value)
     slot.kind, slot.size, slot.bytes = C.LT_VALUE_BYTES, ffi.sizeof(value), value
   else
     local name = C.lt_parameter_name(kernel.handle, position - 1)
-    local what = "argument " .. position .. (name ~= nil and (" (%s)"):format(ffi.string(name)) or "")
+    local what = "argument "
+      .. position
+      .. (name ~= nil and (" (%s)"):format(ffi.string(name)) or "")
     check.refuse(kernel.name, what, "a tensor, a number, an FFI struct or lt.null", value)
   end
 end
@@ -173,8 +175,15 @@ local function build(operation, create, source, name, options)
   end
   local define_list = ffi.new("const char *[?]", #defines + 1, defines)
   local folder_list = ffi.new("const char *[?]", #folders + 1, folders)
-  local c_options =
-    ffi.new("lt_kernel_options", define_list, #defines, folder_list, #folders, options.strided == true, cap)
+  local c_options = ffi.new(
+    "lt_kernel_options",
+    define_list,
+    #defines,
+    folder_list,
+    #folders,
+    options.strided == true,
+    cap
+  )
   local handle = core.create(operation, "lt_kernel", function(out)
     return create(core.context(), source, name, c_options, out)
   end)

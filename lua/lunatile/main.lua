@@ -81,7 +81,10 @@ function commands.bench(...)
   end
   for _, name in ipairs(names) do
     if not known[name] then
-      fail(("there is no benchmark '%s'; choose from %s"):format(name, table.concat(BENCHMARKS, ", ")), 2)
+      fail(
+        ("there is no benchmark '%s'; choose from %s"):format(name, table.concat(BENCHMARKS, ", ")),
+        2
+      )
     end
   end
   package.path = bench_folder .. "?.lua;" .. package.path

@@ -31,7 +31,12 @@ local Tensor
 
 local function checked_self(operation, x)
   if not check.is_tensor(x) then
-    core.raise(operation, "expected a tensor, got %s; call it as x:%s()", check.describe(x), operation)
+    core.raise(
+      operation,
+      "expected a tensor, got %s; call it as x:%s()",
+      check.describe(x),
+      operation
+    )
   end
   return x
 end

@@ -47,7 +47,8 @@ local function excess(got, want, rtol, atol)
   if got == want or (got ~= got and want ~= want) then
     return 0
   end
-  local difference = math.max(math.abs(tonumber(got) - tonumber(want)), type(got) == "cdata" and 1 or 0)
+  local difference =
+    math.max(math.abs(tonumber(got) - tonumber(want)), type(got) == "cdata" and 1 or 0)
   local ratio = difference / (atol + rtol * math.abs(tonumber(want) or 0))
   return got == got and want == want and ratio == ratio and ratio or math.huge, difference
 end
@@ -77,12 +78,23 @@ function testing.allclose(got, want, options)
     return true
   end
   local function show(elements, dtype)
-    return host.show_element(host.to_lua(elements[worst], dtype), TOLERANCES[dtype] and "float64" or dtype)
+    return host.show_element(
+      host.to_lua(elements[worst], dtype),
+      TOLERANCES[dtype] and "float64" or dtype
+    )
   end
   local message = "%d of %d elements differ (rtol %g, atol %g); the worst is %s: got %s, want %s"
   local position = position_of(worst, got.shape)
   return false,
-    message:format(wrong, got:numel(), rtol, atol, position, show(ours, got.dtype), show(theirs, wanted.dtype))
+    message:format(
+      wrong,
+      got:numel(),
+      rtol,
+      atol,
+      position,
+      show(ours, got.dtype),
+      show(theirs, wanted.dtype)
+    )
 end
 
 ---The root mean square of the difference, over that of `want`. It is infinite if NaNs or infinities
@@ -118,7 +130,8 @@ function testing.rms_close(got, want, limit)
     limit = check.options("rms_close", limit, { rtol = "number" }).rtol or defaults.rtol
   end
   local found = testing.rms_error(got, want)
-  return found <= limit, ("the relative RMS error is %.3g, and the limit is %.3g"):format(found, limit)
+  return found <= limit,
+    ("the relative RMS error is %.3g, and the limit is %.3g"):format(found, limit)
 end
 
 for _, name in ipairs { "allclose", "rms_close" } do
@@ -193,22 +206,28 @@ function testing.guarded(shape, dtype, options)
   for _, length in ipairs(padded) do
     size = size * length
   end
-  local first, guard = GUARD_ELEMENTS + (options.offset or 0) + 1, dtype == "bool" and 1 or GUARD_VALUE
+  local first, guard =
+    GUARD_ELEMENTS + (options.offset or 0) + 1, dtype == "bool" and 1 or GUARD_VALUE
   local whole = lt.full({ first - 1 + size + GUARD_ELEMENTS }, guard, dtype)
   local function inside(buffer)
     local view = buffer:narrow(1, first, size):view(padded)
     return options.pitch and view:narrow(-1, 1, shape[#shape]) or view
   end
-  return inside(whole), function()
-    local copy = whole:clone()
-    inside(copy):fill(guard)
-    local elements = host.read("guarded", copy)
-    for i = 0, copy:numel() - 1 do
-      if elements[i] ~= guard then
-        core.raise("guarded", "a guard was overwritten, at offset %d from the output", i + 1 - first)
+  return inside(whole),
+    function()
+      local copy = whole:clone()
+      inside(copy):fill(guard)
+      local elements = host.read("guarded", copy)
+      for i = 0, copy:numel() - 1 do
+        if elements[i] ~= guard then
+          core.raise(
+            "guarded",
+            "a guard was overwritten, at offset %d from the output",
+            i + 1 - first
+          )
+        end
       end
     end
-  end
 end
 
 return testing

@@ -27,27 +27,37 @@ local module, entry = ffi.new "void *[1]", ffi.new "void *[1]"
 assert(driver.cuModuleLoadData(module, scale:variants()[1].cubin) == 0)
 assert(driver.cuModuleGetFunction(entry, module[0], "scale") == 0)
 local held = { ffi.new("void *[1]", x.data), ffi.new("float[1]", 2), ffi.new("int[1]", 32) }
-local arguments, stream = ffi.new("void *[3]", held), core.C.lt_current_stream_handle(core.context())
+local arguments, stream =
+  ffi.new("void *[3]", held), core.C.lt_current_stream_handle(core.context())
 
 -- Few enough calls that the driver's queue never fills.
 local CALLS, ROUNDS = 200, 300
 
 local subjects = {
-  { "cuLaunchKernel from LuaJIT", function()
-    for _ = 1, CALLS do
-      driver.cuLaunchKernel(entry[0], 1, 1, 1, 32, 1, 1, 0, stream, arguments, nil)
-    end
-  end },
-  { "lunatile kernel", function()
-    for _ = 1, CALLS do
-      scale(launch, x, 2, 32)
-    end
-  end },
-  { "lunatile x + x", function()
-    for _ = 1, CALLS do
-      local _ = x + x
-    end
-  end },
+  {
+    "cuLaunchKernel from LuaJIT",
+    function()
+      for _ = 1, CALLS do
+        driver.cuLaunchKernel(entry[0], 1, 1, 1, 32, 1, 1, 0, stream, arguments, nil)
+      end
+    end,
+  },
+  {
+    "lunatile kernel",
+    function()
+      for _ = 1, CALLS do
+        scale(launch, x, 2, 32)
+      end
+    end,
+  },
+  {
+    "lunatile x + x",
+    function()
+      for _ = 1, CALLS do
+        local _ = x + x
+      end
+    end,
+  },
 }
 
 local function median(list)

@@ -45,18 +45,26 @@ local function shifted(x, bytes)
 end
 
 local function label(entry)
-  local text = ("%s %d x %d, %.0f to %.0f"):format(entry.dtype, entry.shape[1], entry.shape[2], entry.low, entry.high - 1)
+  local text = ("%s %d x %d, %.0f to %.0f"):format(
+    entry.dtype,
+    entry.shape[1],
+    entry.shape[2],
+    entry.low,
+    entry.high - 1
+  )
   return text .. (entry.offsets and ", misaligned" or "") .. (entry.dim and ", dim 1" or "")
 end
 
 local function measure(entry)
   local x = lt.randint(entry.low, entry.high, entry.shape, entry.dtype)
-  local options = { mask = entry.masked and lt.randint(0, 2, entry.shape, "bool") or nil, dim = entry.dim }
+  local options =
+    { mask = entry.masked and lt.randint(0, 2, entry.shape, "bool") or nil, dim = entry.dim }
   if entry.offsets then
     x, options.mask = shifted(x, entry.offsets[1]), shifted(options.mask, entry.offsets[2])
   end
   local size = tonumber(entry.dtype:match "%d+") / 8
-  local bytes = x:numel() * (size + (entry.masked and 1 or 0)) + entry.shape[entry.dim and 2 or 1] * (size + 8)
+  local bytes = x:numel() * (size + (entry.masked and 1 or 0))
+    + entry.shape[entry.dim and 2 or 1] * (size + 8)
   local timing = lt.bench(function()
     lt.mode(x, options)
   end, { seconds = 0.1 })
@@ -65,12 +73,35 @@ end
 
 local peers = support.peers("mode", cases)
 support.floor_us(0)
-support.header("Case", "Method", "Cold", "Warm", "Wall", "Floor", "Cold / floor", "Workspace, MB", "torch.mode", "torch.sort", "scatter_add")
+support.header(
+  "Case",
+  "Method",
+  "Cold",
+  "Warm",
+  "Wall",
+  "Floor",
+  "Cold / floor",
+  "Workspace, MB",
+  "torch.mode",
+  "torch.sort",
+  "scatter_add"
+)
 for i, entry in ipairs(cases) do
   local timing, floor, plan = measure(entry)
   local peer = peers[i]
-  support.row(label(entry), plan.method, timing.median_us, timing.warm_us, timing.wall_us, floor,
-    timing.median_us / floor, plan.workspace / 1e6, peer.mode, peer.sort, peer.scatter_add)
+  support.row(
+    label(entry),
+    plan.method,
+    timing.median_us,
+    timing.warm_us,
+    timing.wall_us,
+    floor,
+    timing.median_us / floor,
+    plan.workspace / 1e6,
+    peer.mode,
+    peer.sort,
+    peer.scatter_add
+  )
 end
 
 local FIRST_CALL = [[

@@ -11,7 +11,10 @@ local function conforms(cases, before)
     body = ("%s{ long long r; %s; out[%d * 64 + t] = r; }\n"):format(body, case[1], i - 1)
   end
   local out = lt.empty({ #cases, 64 }, "int64")
-  helpers.kernel("long long* out", body, { before = before })({ grid = 1, block = 64, shared = 256 }, out)
+  helpers.kernel("long long* out", body, { before = before })(
+    { grid = 1, block = 64, shared = 256 },
+    out
+  )
   for i, case in ipairs(cases) do
     local formula = assert(loadstring("local t, lane = ...; return " .. case[2]))
     local want = helpers.list(64, function(thread)
@@ -28,7 +31,10 @@ describe("both back ends agree on", function()
       { "r = __shfl_up_sync(all, t, 3, 16)", "t % 16 >= 3 and t - 3 or t" },
       { "r = __shfl_down_sync(all, t * 0.5, 5) * 2", "lane < 27 and t + 5 or t" },
       { "r = __shfl_xor_sync(all, t * (1ll << 40), 9) >> 40", "bit.bxor(t, 9)" },
-      { "r = lane < 4 ? __shfl_sync(0xf, t, 2) : __shfl_sync(~0xfu, t, 9)", "t - lane + (lane < 4 and 2 or 9)" },
+      {
+        "r = lane < 4 ? __shfl_sync(0xf, t, 2) : __shfl_sync(~0xfu, t, 9)",
+        "t - lane + (lane < 4 and 2 or 9)",
+      },
     }
   end)
 
@@ -46,7 +52,10 @@ describe("both back ends agree on", function()
   it("barriers and shared memory", function()
     conforms({
       { "__shared__ int s[64]; s[t] = t; __syncthreads(); r = s[63 - t]", "63 - t" },
-      { "extern __shared__ int a[], b[]; a[t] = t; __syncthreads(); r = b[t ^ 1]", "bit.bxor(t, 1)" },
+      {
+        "extern __shared__ int a[], b[]; a[t] = t; __syncthreads(); r = b[t ^ 1]",
+        "bit.bxor(t, 1)",
+      },
       { "__shared__ alignas(128) char c[1]; r = size_t(c) % 128", "0" },
       { "r = __syncthreads_count(t % 3 == 0)", "22" },
       { "r = !!__syncthreads_or(t == 9) + 2 * !!__syncthreads_and(t)", "1" },

@@ -6,8 +6,12 @@ local it_on_sim = helpers.it_on_sim
 
 -- Only thread 3 of block 1 runs the statement.
 local function faults(part, statement, x)
-  local k = helpers.kernel("float* x", ("if (blockIdx.x == 1 && threadIdx.x == 3) { %s }"):format(statement))
-  local message = helpers.raises(part, k, { grid = 2, block = 32, shared = 64 }, x or lt.zeros { 10 })
+  local k = helpers.kernel(
+    "float* x",
+    ("if (blockIdx.x == 1 && threadIdx.x == 3) { %s }"):format(statement)
+  )
+  local message =
+    helpers.raises(part, k, { grid = 2, block = 32, shared = 64 }, x or lt.zeros { 10 })
   assert.matches("kernel k, block (1, 0, 0), thread (3, 0, 0)", message, 1, true)
   assert.equal(2, (lt.ones { 1 } * 2):item())
 end
@@ -50,8 +54,18 @@ describe("the simulator names the kernel, block and thread of", function()
   it_on_sim("a wait that can never end", function()
     faults("polls memory", "while (*(volatile float*)x == 0) {}")
     faults("leaves out this lane", "__syncwarp(1);")
-    helpers.raises("can never complete", block_of, 32, "if (t < 16) __syncthreads(); else __syncwarp();")
-    helpers.raises("can never complete", block_of, 64, "if (t < 32) __syncthreads();\nelse __syncthreads();")
+    helpers.raises(
+      "can never complete",
+      block_of,
+      32,
+      "if (t < 16) __syncthreads(); else __syncwarp();"
+    )
+    helpers.raises(
+      "can never complete",
+      block_of,
+      64,
+      "if (t < 32) __syncthreads();\nelse __syncthreads();"
+    )
   end)
 end)
 

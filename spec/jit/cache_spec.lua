@@ -11,7 +11,10 @@ local PROGRAM = [[
   io.write(x:item(), " ", lt.counters().compiles, "\n")]]
 
 local function command(folder, cache)
-  return helpers.command(PROGRAM, ("FOLDER=%s LUNATILE_CACHE=%s"):format(folder, cache or folder .. "/cache"))
+  return helpers.command(
+    PROGRAM,
+    ("FOLDER=%s LUNATILE_CACHE=%s"):format(folder, cache or folder .. "/cache")
+  )
 end
 
 local function define(folder, value)
@@ -31,7 +34,11 @@ describe("the disk cache", function()
   it("rebuilds a damaged entry", function()
     local folder = define(helpers.temporary_folder(), 3)
     shell(command(folder))
-    for _, damage in ipairs { "truncate -s 700 $f", ": >$f", "printf XX | dd of=$f bs=1 seek=900 conv=notrunc" } do
+    for _, damage in ipairs {
+      "truncate -s 700 $f",
+      ": >$f",
+      "printf XX | dd of=$f bs=1 seek=900 conv=notrunc",
+    } do
       assert.is_true(shell(("for f in %s/cache/*/*; do %s; done"):format(folder, damage)).ok)
       assert.equal("3 1\n", shell(command(folder)).out)
     end

@@ -17,7 +17,8 @@ describe("LT_ALIGN", function()
   end
 
   it("is the alignment measured at each call, with a variant for each", function()
-    local k, x = kernel(REPORT, "constexpr int a = LT_ALIGN(x); out[0] = a;"), lt.zeros({ 64 }, "int8")
+    local k, x =
+      kernel(REPORT, "constexpr int a = LT_ALIGN(x); out[0] = a;"), lt.zeros({ 64 }, "int8")
     for _, skipped in ipairs { 0, 1, 4, 3, 16, 12 } do
       assert.equal(x:narrow(1, 1 + skipped, 8):alignment(), seen_by(k, x:narrow(1, 1 + skipped, 8)))
     end
@@ -33,7 +34,13 @@ describe("LT_ALIGN", function()
     assert.equal(8, seen_by(kernel(REPORT, body, { kernel = { strided = true } }), rows))
     assert.equal(2, seen_by(kernel(REPORT, body, { kernel = { max_align = 2 } }), rows:clone()))
     raises("argument 1 (x): the tensor is not contiguous", seen_by, kernel(REPORT, body), rows)
-    raises("max_align: expected 1, 2, 4, 8 or 16, got 3", kernel, REPORT, body, { kernel = { max_align = 3 } })
+    raises(
+      "max_align: expected 1, 2, 4, 8 or 16, got 3",
+      kernel,
+      REPORT,
+      body,
+      { kernel = { max_align = 3 } }
+    )
   end)
 
   it("finds parameters through comments, attributes, templates and other kernels", function()
@@ -49,7 +56,13 @@ describe("LT_ALIGN", function()
       "space::pick<short, 2>"
     )
     assert.equal(4, seen_by(k, lt.zeros({ 4 }, "int16"):aligned(2)))
-    raises("at most 64 threads", k, { grid = 1, block = 65 }, lt.zeros({ 4 }, "int16"), lt.zeros({ 1 }, "int32"))
+    raises(
+      "at most 64 threads",
+      k,
+      { grid = 1, block = 65 },
+      lt.zeros({ 4 }, "int16"),
+      lt.zeros({ 1 }, "int32")
+    )
   end)
 
   it("fails to compile for any other name", function()
@@ -91,14 +104,31 @@ describe("a kernel's arguments", function()
       { before = "struct pair { int a; double b; };" }
     )
     local out = lt.zeros({ 7 }, "float64")
-    k(ONE, out, -128, 2 ^ 32 - 1, ffi.new("int64_t", 2 ^ 60) + 1, 0.5, true, ffi.new("struct spec_pair", 2, 0.25), lt.null)
+    k(
+      ONE,
+      out,
+      -128,
+      2 ^ 32 - 1,
+      ffi.new("int64_t", 2 ^ 60) + 1,
+      0.5,
+      true,
+      ffi.new("struct spec_pair", 2, 0.25),
+      lt.null
+    )
     assert.same({ -128, 2 ^ 32 - 1, 7, 0.5, 1, 2.25, 1 }, out:totable())
   end)
 
   it("are checked before the launch", function()
     local k, x = kernel("float4* x, float s, int n", "x->x = s + n;"), lt.zeros { 8 }
     raises("k: expected 3 arguments, got 2", k, ONE, x, 1)
-    raises("argument 1 (x): expected a tensor of float32, got float16", k, ONE, x:to "float16", 1, 1)
+    raises(
+      "argument 1 (x): expected a tensor of float32, got float16",
+      k,
+      ONE,
+      x:to "float16",
+      1,
+      1
+    )
     raises("argument 1 (x): expected a tensor, got a number", k, ONE, 1, 1, 1)
     raises("aligned to 16 bytes", k, ONE, x:aligned(4), 1, 1)
     raises("argument 2 (s): expected a number, got a tensor", k, ONE, x, x, 1)
@@ -141,7 +171,12 @@ end)
 
 describe("a kernel's source", function()
   it("that does not compile gives the log with its own line numbers", function()
-    local message = raises("undeclared_name", kernel("float* x", "\nx[0] = undeclared_name;"), ONE, lt.zeros { 1 })
+    local message = raises(
+      "undeclared_name",
+      kernel("float* x", "\nx[0] = undeclared_name;"),
+      ONE,
+      lt.zeros { 1 }
+    )
     assert.matches("k[:(]4[:)]", message)
     raises("absent", lt.kernel("__global__ void present() {}", "absent"), ONE)
     raises('cannot find "nowhere.h"', lt.kernel('#include "nowhere.h"', "k"), ONE)
@@ -152,7 +187,8 @@ describe("a kernel's source", function()
     helpers.shell("mkdir " .. folder .. "/far")
     utils.writefile(folder .. "/near.h", "#pragma once\rconstexpr int near = 1;")
     utils.writefile(folder .. "/far/far.h", '#include "../near.h"\n#define FAR \\\r\n 20')
-    local source = '\239\187\191#include "near.h"\r\n#include <far.h>\r\n__global__ void k(int* x) { *x = near + FAR; }'
+    local source =
+      '\239\187\191#include "near.h"\r\n#include <far.h>\r\n__global__ void k(int* x) { *x = near + FAR; }'
     utils.writefile(folder .. "/k.cu", source)
     local x = lt.zeros({ 1 }, "int32")
     lt.kernel_file(folder .. "/k.cu", "k", { include = folder .. "/far" })(ONE, x)
@@ -164,7 +200,9 @@ describe("a kernel's source", function()
 
   it("can include the usual headers, on both compilers", function()
     local before = ""
-    for header in ("cuda_runtime.h cuda_fp16.h cuda_bf16.h cstdint cfloat climits cmath type_traits"):gmatch "%S+" do
+    for header in
+      ("cuda_runtime.h cuda_fp16.h cuda_bf16.h cstdint cfloat climits cmath type_traits"):gmatch "%S+"
+    do
       before = before .. ("#include <%s>\n"):format(header)
     end
     local k = kernel(

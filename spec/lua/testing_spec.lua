@@ -9,9 +9,12 @@ end
 describe("assert.allclose", function()
   it("names the worst element", function()
     local got = lt.tensor { { 1, 2 }, { 3, 4 } }
-    helpers.raises("2 of 4 elements differ (rtol 1e-05, atol 1e-06); the worst is [2, 1]: got 3, want 5", function()
-      assert.allclose(got, { { 1.5, 2 }, { 5, 4 } })
-    end)
+    helpers.raises(
+      "2 of 4 elements differ (rtol 1e-05, atol 1e-06); the worst is [2, 1]: got 3, want 5",
+      function()
+        assert.allclose(got, { { 1.5, 2 }, { 5, 4 } })
+      end
+    )
     assert.allclose(got, { { 1.5, 2 }, { 5, 4 } }, { atol = 2 })
   end)
 
@@ -49,9 +52,14 @@ describe("each_misalignment", function()
       seen[#seen + 1] = x:alignment() * x:sum():item()
     end)
     assert.same({ 48, 12, 24, 12 }, seen)
-    helpers.raises("at byte offsets [0, 8]", testing.each_misalignment, { lt.ones { 1 }, lt.ones { 1 } }, function(_, y)
-      assert.is_not.equal(8, y:alignment())
-    end)
+    helpers.raises(
+      "at byte offsets [0, 8]",
+      testing.each_misalignment,
+      { lt.ones { 1 }, lt.ones { 1 } },
+      function(_, y)
+        assert.is_not.equal(8, y:alignment())
+      end
+    )
   end)
 end)
 

@@ -22,9 +22,13 @@ describe("arithmetic", function()
     }
     for _, case in ipairs(cases) do
       local formula = loadstring("local a, b = ...; return " .. case[2])
-      assert.allclose(case[1], list(#a, function(i)
-        return formula(a[i], b[i])
-      end), case[1].dtype == "bool" and {} or { atol = 1e-44 })
+      assert.allclose(
+        case[1],
+        list(#a, function(i)
+          return formula(a[i], b[i])
+        end),
+        case[1].dtype == "bool" and {} or { atol = 1e-44 }
+      )
     end
   end)
 
@@ -49,7 +53,10 @@ describe("arithmetic", function()
     local bytes, half = lt.tensor({ 100 }, "int8"), lt.tensor({ 0.1 }, "float16")
     assert.same({ "int8", -56 }, { (bytes * 2).dtype, (bytes * 2):item() })
     assert.same({ "float16", true }, { (half * 3).dtype, half:eq(0.1):item() })
-    assert.same({ "int16", 300 }, { (bytes + lt.tensor(200, "uint8")).dtype, (bytes + lt.tensor(200, "uint8")):item() })
+    assert.same(
+      { "int16", 300 },
+      { (bytes + lt.tensor(200, "uint8")).dtype, (bytes + lt.tensor(200, "uint8")):item() }
+    )
     assert.same({ "float32", 12.5 }, { (bytes / 8).dtype, (bytes / 8):item() })
     assert.equal(2, (bytes:gt(99.5) + lt.tensor(true, "bool")):item())
     raises("0.5 does not fit int8", bytes.mul, bytes, 0.5)
@@ -60,8 +67,14 @@ end)
 describe("a reduction", function()
   it("removes its dimension, or all", function()
     local x = lt.tensor { { 1, 5, 5 }, { 7, 2, 3 } }
-    assert.same({ { 8, 7, 8 }, { 11, 12 }, 23 }, { x:sum(1):totable(), x:sum(-1):totable(), x:sum():item() })
-    assert.same({ { 5, 7 }, { 1, 0 }, 3 }, { x:max(2):totable(), x:argmax(2):totable(), x:argmax():item() })
+    assert.same(
+      { { 8, 7, 8 }, { 11, 12 }, 23 },
+      { x:sum(1):totable(), x:sum(-1):totable(), x:sum():item() }
+    )
+    assert.same(
+      { { 5, 7 }, { 1, 0 }, 3 },
+      { x:max(2):totable(), x:argmax(2):totable(), x:argmax():item() }
+    )
     assert.same({ { 1, 2, 3 }, { 4, 3.5, 4 } }, { x:min(1):totable(), x:mean(1):totable() })
     raises("no dimension 0", x.sum, x, 0)
   end)

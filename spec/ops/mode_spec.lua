@@ -67,14 +67,24 @@ describe("lt.mode", function()
 
   it("ignores what is masked out, and counts any mask value but 0", function()
     local x = lt.tensor({ 100, 100, 100, 3, 3, 1, 100, 100, 100, 100 }, "int8")
-    assert.same({ 3, 2 }, mode_of(x, { mask = lt.tensor({ 0, 0, 0, 2, -1, -128, 0, 0, 0, 0 }, "int8") }))
-    assert.same({ 3, 2 }, mode_of(x, { mask = lt.tensor({ 0, 0, 0, 256, 2 ^ 40, 1, 0, 0, 0, 0 }, "int64") }))
+    assert.same(
+      { 3, 2 },
+      mode_of(x, { mask = lt.tensor({ 0, 0, 0, 2, -1, -128, 0, 0, 0, 0 }, "int8") })
+    )
+    assert.same(
+      { 3, 2 },
+      mode_of(x, { mask = lt.tensor({ 0, 0, 0, 256, 2 ^ 40, 1, 0, 0, 0, 0 }, "int64") })
+    )
   end)
 
   it("plans 2047, 2048 and 2049 columns alike", function()
     for _, dtype in ipairs { "int8", "int32" } do
       for length = 2047, 2049 do
-        agrees(lt.randint(0, 9, { 2, length }, dtype), nil, dtype == "int8" and "histogram" or "hash")
+        agrees(
+          lt.randint(0, 9, { 2, length }, dtype),
+          nil,
+          dtype == "int8" and "histogram" or "hash"
+        )
       end
     end
   end)
@@ -125,7 +135,12 @@ describe("lt.mode", function()
   it("names what is wrong with its arguments", function()
     local x = lt.zeros({ 2, 3 }, "int8")
     raises("lt.mode: x: expected a tensor, got a table", lt.mode, { 1, 2 })
-    raises("mask: expected bool or an integer dtype, got float32", lt.mode, x, { mask = lt.zeros { 2, 3 } })
+    raises(
+      "mask: expected bool or an integer dtype, got float32",
+      lt.mode,
+      x,
+      { mask = lt.zeros { 2, 3 } }
+    )
     raises("mask: shape [2] does not broadcast to [2, 3]", lt.mode, x, { mask = random_mask { 2 } })
     raises("has no dimension 3", lt.mode, x, { dim = 3 })
     raises("dim: expected an integer, got 1.5", lt.mode, x, { dim = 1.5 })
@@ -149,14 +164,14 @@ describe("lt.mode", function()
     end
   end)
 
-  helpers.it_on_gpu("is exact past 2^31 elements", function()
+  helpers.it_on_gpu("is exact past 2^31 elements #huge", function()
     local x = lt.full({ 3, 2 ^ 30 + 5 }, 1, "int8")
     x:select(1, 3):narrow(1, 2 ^ 29, 2 ^ 29 + 6):fill(-2)
     assert.same({ { 1, 1, -2 }, { 2 ^ 30 + 5, 2 ^ 30 + 5, 2 ^ 29 + 6 } }, mode_of(x))
     x:free()
   end)
 
-  helpers.it_on_gpu("counts one value more than 2^32 times", function()
+  helpers.it_on_gpu("counts one value more than 2^32 times #huge", function()
     for _, dtype in ipairs { "int8", "int16" } do
       local x = lt.full({ 2 ^ 32 + 1000 }, 6, dtype)
       x:narrow(1, 2 ^ 32, 10):fill(2)

@@ -38,7 +38,7 @@ describe("device memory", function()
 end)
 
 describe("streams", function()
-  it("wait for their arguments' pending work", function()
+  it("wait for their arguments' pending work #huge", function()
     local size = lt.device().kind == "sim" and 1000 or 2 ^ 26
     local x, first, second = lt.zeros { size }, lt.stream(), lt.stream()
     for round = 1, 4 do
@@ -117,13 +117,20 @@ end)
 
 describe("the device", function()
   it("is named by LUNATILE_DEVICE", function()
-    assert.same({ ok = true, out = "sim\n", err = "" }, run("print(lt.device().kind)", "LUNATILE_DEVICE=sim"))
-    assert.matches("expected sim, cuda or cuda:N, got 'gpu'", run("lt.device()", "LUNATILE_DEVICE=gpu").err)
+    assert.same(
+      { ok = true, out = "sim\n", err = "" },
+      run("print(lt.device().kind)", "LUNATILE_DEVICE=sim")
+    )
+    assert.matches(
+      "expected sim, cuda or cuda:N, got 'gpu'",
+      run("lt.device()", "LUNATILE_DEVICE=gpu").err
+    )
     assert.is_false(run("lt.device()", "LUNATILE_DEVICE=cuda:99").ok)
   end)
 
   it("falls back to the simulator without a GPU, and says so once", function()
-    local result = run("lt.device() print(lt.device().kind)", "LUNATILE_DEVICE= CUDA_VISIBLE_DEVICES=")
+    local result =
+      run("lt.device() print(lt.device().kind)", "LUNATILE_DEVICE= CUDA_VISIBLE_DEVICES=")
     assert.same({ "sim\n", 1 }, { result.out, select(2, result.err:gsub("simulator", "")) })
   end)
 

@@ -10,7 +10,10 @@ describe("a tensor", function()
     for _, dtype in ipairs(helpers.DTYPES) do
       local rows = dtype == "bool" and { { true, false } } or { { 1, 0 }, { 100, 7 } }
       local x = lt.tensor(rows, dtype)
-      assert.same({ rows, dtype, { #rows, 2 }, { 2, 1 } }, { x:totable(), x.dtype, x.shape, x.strides })
+      assert.same(
+        { rows, dtype, { #rows, 2 }, { 2, 1 } },
+        { x:totable(), x.dtype, x.shape, x.strides }
+      )
     end
     assert.same({ {}, 5 }, { lt.tensor(5).shape, lt.tensor(5):item() })
     assert.same({ 2, 0 }, lt.tensor({ {}, {} }).shape)
@@ -27,11 +30,18 @@ describe("a tensor", function()
     local want = { 1, 1 + 2 ^ -9, 1 + 2 ^ -10, 2 ^ -24, 0, 65504 }
     assert.same(want, lt.tensor(values, "float16"):totable())
     assert.same(want, lt.tensor(values, "float64"):to("float16"):totable())
-    assert.same({ 2 ^ 24 + 2 ^ 17 }, lt.tensor({ 2 ^ 24 + 2 ^ 16 + 1 }, "int32"):to("bfloat16"):totable())
+    assert.same(
+      { 2 ^ 24 + 2 ^ 17 },
+      lt.tensor({ 2 ^ 24 + 2 ^ 16 + 1 }, "int32"):to("bfloat16"):totable()
+    )
   end)
 
   it("refuses ragged rows and values that do not fit", function()
-    raises("values[2]: expected a row of 2, got 1: the rows are ragged", lt.tensor, { { 1, 2 }, { 3 } })
+    raises(
+      "values[2]: expected a row of 2, got 1: the rows are ragged",
+      lt.tensor,
+      { { 1, 2 }, { 3 } }
+    )
     raises("values[2]: expected a number, got 'x'", lt.tensor, { 1, "x" })
     raises("gaps or named keys", lt.tensor, { 1, 2, n = 2 })
     raises("element [2]: 128 does not fit int8", lt.tensor, { 1, 128 }, "int8")
@@ -96,7 +106,10 @@ describe("a tensor", function()
   end)
 
   it("prints, abridged when large", function()
-    assert.equal("int8 [2, 2]\n{{1, 2},\n {3, 4}}", tostring(lt.tensor({ { 1, 2 }, { 3, 4 } }, "int8")))
+    assert.equal(
+      "int8 [2, 2]\n{{1, 2},\n {3, 4}}",
+      tostring(lt.tensor({ { 1, 2 }, { 3, 4 } }, "int8"))
+    )
     assert.equal("int64 [1000]\n{0, 1, 2, ..., 997, 998, 999}", tostring(lt.arange(1000)))
   end)
 end)
@@ -114,9 +127,12 @@ describe("copying", function()
   it("is right when source and target overlap", function()
     local x = lt.arange(3000, "int32")
     x:narrow(1, 2, 2999):copy(x:narrow(1, 1, 2999))
-    assert.allclose(x, helpers.list(3000, function(i)
-      return math.max(i - 2, 0)
-    end))
+    assert.allclose(
+      x,
+      helpers.list(3000, function(i)
+        return math.max(i - 2, 0)
+      end)
+    )
   end)
 
   it("peels a long misaligned target", function()

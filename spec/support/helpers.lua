@@ -3,8 +3,18 @@ local utils = require "pl.utils"
 
 local helpers = {}
 
-helpers.DTYPES =
-  { "bool", "int8", "uint8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64" }
+helpers.DTYPES = {
+  "bool",
+  "int8",
+  "uint8",
+  "int16",
+  "int32",
+  "int64",
+  "float16",
+  "bfloat16",
+  "float32",
+  "float64",
+}
 
 -- busted gives `it` and `pending` to spec files only.
 local function only_on(kind, reason)

@@ -11,10 +11,10 @@
 
 #define NVRTC_FUNCTIONS(X)                                                                         \
     X(nvrtcVersion)                                                                                \
-    X(nvrtcGetErrorString) X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcAddNameExpression)  \
-        X(nvrtcGetLoweredName) X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize)                    \
-            X(nvrtcGetProgramLog) X(nvrtcGetPTXSize) X(nvrtcGetPTX) X(nvrtcGetCUBINSize)           \
-                X(nvrtcGetCUBIN)
+    X(nvrtcGetErrorString)                                                                         \
+    X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcAddNameExpression) X(nvrtcGetLoweredName)  \
+        X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetPTXSize)  \
+            X(nvrtcGetPTX) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
 
 typedef struct nvrtc_api {
     NVRTC_FUNCTIONS(DECLARE_FUNCTION)

@@ -11,7 +11,8 @@ static const char *verb(bool writes) { return writes ? "write" : "read"; }
 static void check_shared(sim_run *run, size_t offset, size_t size, bool writes) {
     const sim_function *function = run->function;
     if (offset < function->dynamic_offset) {
-        if (offset + size > function->dynamic_offset || memchr(function->is_static + offset, 0, size))
+        if (offset + size > function->dynamic_offset ||
+            memchr(function->is_static + offset, 0, size))
             sim_fault(run, "out of bounds: a %s of %zu bytes falls outside its __shared__ variable",
                       verb(writes), size);
     } else if (offset - function->dynamic_offset + size > (size_t)run->shape->shared) {
@@ -32,7 +33,8 @@ static void check_global(sim_run *run, const void *address, size_t size, bool wr
     }
     long long offset = (intptr_t)address - (intptr_t)nearest.start;
     if (nearest.size && offset > -NEAR_BYTES && offset < (long long)nearest.size + NEAR_BYTES)
-        sim_fault(run, "out of bounds: a %s of %zu bytes at byte %lld of an allocation of %zu bytes",
+        sim_fault(run,
+                  "out of bounds: a %s of %zu bytes at byte %lld of an allocation of %zu bytes",
                   verb(writes), size, offset, nearest.size);
     sim_fault(run, "out of bounds: a %s of %zu bytes at %p, which is outside every allocation",
               verb(writes), size, address);

@@ -6,7 +6,8 @@
 
 static bool release_if_complete(sim_run *run, const sim_block *block, sim_barrier *barrier,
                                 unsigned *votes) {
-    if (barrier->arrived == 0 || barrier->arrived < (barrier->expected ?: block->live)) return false;
+    if (barrier->arrived == 0 || barrier->arrived < (barrier->expected ?: block->live))
+        return false;
     *votes = barrier->votes;
     *barrier = (sim_barrier){0};
     sim_wake_all(run, barrier, *votes);
@@ -15,7 +16,8 @@ static bool release_if_complete(sim_run *run, const sim_block *block, sim_barrie
 
 unsigned sim_barrier_arrive(sim_run *run, int id, int threads, bool waits, bool vote, int line) {
     if (id < 0 || id >= BARRIERS || threads < 0 || threads % WARP_LANES)
-        sim_fault(run, "a barrier needs a number from 0 to %d and whole warps, got %d and %d threads",
+        sim_fault(run,
+                  "a barrier needs a number from 0 to %d and whole warps, got %d and %d threads",
                   BARRIERS - 1, id, threads);
     sim_block *block = run->current->block;
     sim_barrier *barrier = &block->barriers[id];
@@ -34,7 +36,8 @@ unsigned sim_barrier_arrive(sim_run *run, int id, int threads, bool waits, bool 
     return votes;
 }
 
-/* Completes the exchange that `member` has joined, if all of its lanes have. Returns those lanes. */
+/* Completes the exchange that `member` has joined, if all of its lanes have. Returns those lanes.
+ */
 static unsigned try_exchange(sim_run *run, sim_thread *member) {
     sim_warp *warp = &member->block->warps[member->number / WARP_LANES];
     sim_thread *lanes = member - member->number % WARP_LANES;

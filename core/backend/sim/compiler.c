@@ -96,7 +96,8 @@ static lt_status compile(const compile_job *job, binary *out) {
         LT_TRY(write_source(&folder, job->headers[i].name, job->headers[i].contents));
 
     char arch[48];
-    snprintf(arch, sizeof arch, "-D__CUDA_ARCH__=%ld0", strtol(strchr(job->arch, '_') + 1, NULL, 10));
+    snprintf(arch, sizeof arch, "-D__CUDA_ARCH__=%ld0",
+             strtol(strchr(job->arch, '_') + 1, NULL, 10));
     const char *features = strcmp(job->arch, "sm_90a") == 0 ? "-D__CUDA_ARCH_FEAT_SM90_ALL" : NULL;
     LT_TRY(run_compiler(
         &folder, (const char *[]){"g++", COMPILE_FLAGS, "kernel.cpp", arch, features, NULL}, &log));

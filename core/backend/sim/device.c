@@ -143,8 +143,9 @@ static lt_status capture_end(backend_device *device, void *stream, void **graph)
 
 static lt_status graph_launch(backend_device *device, void *graph, void *stream) {
     for (recorded_work *work = ((recording *)graph)->first; work; work = work->next)
-        LT_TRY(work->function ? launch(device, stream, work->function, &work->shape, &work->arguments)
-                              : fill_words(device, stream, work->address, work->word, work->count));
+        LT_TRY(work->function
+                   ? launch(device, stream, work->function, &work->shape, &work->arguments)
+                   : fill_words(device, stream, work->address, work->word, work->count));
     return LT_OK;
 }
 

@@ -18,7 +18,8 @@ static inline elf_view elf_open(const text *image) {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)image->data;
     elf_view view = {.sections = (Elf64_Shdr *)(image->data + header->e_shoff),
                      .section_count = header->e_shnum};
-    for (const Elf64_Shdr *table = view.sections; table < view.sections + header->e_shnum; table++) {
+    for (const Elf64_Shdr *table = view.sections; table < view.sections + header->e_shnum;
+         table++) {
         if (table->sh_type != SHT_SYMTAB) continue;
         view.symbols = (const Elf64_Sym *)(image->data + table->sh_offset);
         view.symbol_count = (int)(table->sh_size / sizeof(Elf64_Sym));

@@ -18,7 +18,9 @@ void poison(void *address, size_t bytes) {
 }
 
 static address_range *ranges_of(const sim_heap *heap) { return (address_range *)heap->ranges.data; }
-static size_t range_count(const sim_heap *heap) { return heap->ranges.size / sizeof(address_range); }
+static size_t range_count(const sim_heap *heap) {
+    return heap->ranges.size / sizeof(address_range);
+}
 
 /* How many allocations start at or before the address. */
 static size_t count_up_to(const sim_heap *heap, const void *address) {
@@ -77,7 +79,8 @@ static void give_back(address_range range) {
 }
 
 lt_status heap_allocate(sim_heap *heap, size_t bytes, void **address) {
-    char *start = (int64_t)bytes <= sim_heap_capacity - heap->bytes ? reserve(heap, footprint(bytes)) : NULL;
+    char *start =
+        (int64_t)bytes <= sim_heap_capacity - heap->bytes ? reserve(heap, footprint(bytes)) : NULL;
     if (!start) return FAIL(LT_ERROR_MEMORY, "out of memory");
     address_range range = {start + GAP_BYTES, bytes};
     size_t place = count_up_to(heap, range.start), later = range_count(heap) - place;

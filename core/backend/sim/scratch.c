@@ -16,7 +16,8 @@ lt_status scratch_create(scratch_path *folder) {
     snprintf(folder->text, LONGEST_FOLDER, "%s/lunatile-XXXXXX", parent);
     if (mkdtemp(folder->text)) return LT_OK;
     folder->text[0] = 0;
-    return FAIL(LT_ERROR_SYSTEM, "cannot make a folder in %s (TMPDIR): %s", parent, strerror(errno));
+    return FAIL(LT_ERROR_SYSTEM, "cannot make a folder in %s (TMPDIR): %s", parent,
+                strerror(errno));
 }
 
 void scratch_remove(scratch_path *folder) {
@@ -30,6 +31,7 @@ void scratch_remove(scratch_path *folder) {
 
 scratch_path scratch_file(const scratch_path *folder, const char *name) {
     scratch_path path;
-    snprintf(path.text, sizeof path.text, "%.*s/%.*s", LONGEST_FOLDER, folder->text, NAME_MAX, name);
+    snprintf(path.text, sizeof path.text, "%.*s/%.*s", LONGEST_FOLDER, folder->text, NAME_MAX,
+             name);
     return path;
 }

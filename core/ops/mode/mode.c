@@ -9,7 +9,8 @@ static lt_status launch_mode(const mode_problem *problem, const mode_plan *plan,
     LT_TRY(workspace_open(context, &plan->workspace, &space));
 #define PART(part, dtype) workspace_part(&space, part, dtype)
 #define RESULTS tensor_value(values), tensor_value(counts), STRUCT_VALUE(plan->job)
-#define PROBLEM tensor_value(&problem->x), tensor_value(problem->masked ? &problem->mask : NULL), RESULTS
+#define PROBLEM                                                                                    \
+    tensor_value(&problem->x), tensor_value(problem->masked ? &problem->mask : NULL), RESULTS
     if (plan->method == MODE_SORT || plan->method == MODE_COUNTERS)
         return STEP_LAUNCH(context, plan->steps, PROBLEM);
     if (plan->method == MODE_HISTOGRAM)
@@ -45,9 +46,11 @@ lt_status lt_mode(const lt_tensor *x, const lt_tensor *mask, int64_t dim, lt_ten
 }
 
 lt_status lt_mode_explain(const lt_tensor *x, const lt_tensor *mask, int64_t dim, lt_plan *out) {
-    static const char *const methods[] = {
-        [MODE_SORT] = "sort", [MODE_COUNTERS] = "counters", [MODE_HISTOGRAM] = "histogram",
-        [MODE_HASH] = "hash", [MODE_PARTITION] = "partition"};
+    static const char *const methods[] = {[MODE_SORT] = "sort",
+                                          [MODE_COUNTERS] = "counters",
+                                          [MODE_HISTOGRAM] = "histogram",
+                                          [MODE_HASH] = "hash",
+                                          [MODE_PARTITION] = "partition"};
     mode_problem problem;
     mode_plan plan;
     LT_TRY(mode_problem_check(x, mask, dim, &problem));

@@ -27,7 +27,7 @@ enum {
 
     HASH_THREADS = 512,
     HASH_SEGMENT = 1 << 14,
-    SLOTS_PER_KEY = 2,
+    SLOTS_PER_KEY = 2, /* 3 or 4 gain 7% at 1024 distinct keys, and lose 25% at 300 and at 4096 */
     TILE_BYTES = 64 * 1024,
     MAX_TILE_KEYS = 16384,
     SHORTEST_BUCKET = 2048,
@@ -108,14 +108,16 @@ static void plan_histogram(const planner *p) {
     bool may_split = job->row_count * MODE_BINS * p->count_bytes <= MAX_TOTALS_BYTES;
     bool side_by_side = job->x_step > 1 && job->rows.dimension[0].stride[0] < job->x_step;
     int64_t rows = side_by_side ? min64(ceil_pow2(job->row_count), LANE_COLUMNS) : 1;
-    while (!may_split && rows > FEWEST_SIDE_BY_SIDE && job->row_count / rows < p->device->multiprocessors)
+    while (!may_split && rows > FEWEST_SIDE_BY_SIDE &&
+           job->row_count / rows < p->device->multiprocessors)
         rows /= 2;
     int64_t groups = ceil_div(job->row_count, rows);
     if (may_split || job->length > MAX_SEGMENT)
         split_rows(p, groups, (int64_t)p->device->multiprocessors * 4, HISTOGRAM_SEGMENT / rows);
 
     int64_t chunks = ceil_div(job->segment, MODE_CHUNK_BYTES);
-    int64_t wanted = max64(min64(threads_to_spare(p) / job->splits / 2, chunks), min64(chunks / CHUNKS_PER_THREAD, HISTOGRAM_THREADS));
+    int64_t wanted = max64(min64(threads_to_spare(p) / job->splits / 2, chunks),
+                           min64(chunks / CHUNKS_PER_THREAD, HISTOGRAM_THREADS));
     int64_t team = clamp64(ceil_pow2(wanted), side_by_side ? 1 : WARP, MAX_THREADS / rows);
     bool columns = side_by_side || job->segment >= SHORTEST_WITH_COLUMNS;
     if (columns) team = max64(team, HISTOGRAM_THREADS / rows);
@@ -149,7 +151,8 @@ static void add_hash_step(const planner *p, int64_t threads, bool may_overflow) 
 
 /* Threads in proportion to shared memory keep a multiprocessor full of both. */
 static int64_t threads_for_table(const planner *p, int slots) {
-    int64_t share = (int64_t)slots * slot_bytes(p) * THREADS_PER_MULTIPROCESSOR / p->device->shared_per_block;
+    int64_t share =
+        (int64_t)slots * slot_bytes(p) * THREADS_PER_MULTIPROCESSOR / p->device->shared_per_block;
     return clamp64(ceil_pow2(share * 2 / 3), WARP, MAX_THREADS);
 }
 
@@ -170,19 +173,23 @@ static void plan_buckets(const planner *p) {
     job->bucket_slots = (int)min64(round_up(SLOTS_PER_KEY * bucket, 4), most_slots);
     /* 16-bit keys are too few to overflow a bucket's table. */
     if (SLOTS_PER_KEY * bucket > most_slots && p->element_bytes > 2) {
-        job->piece_bits = (int)min64(ceil_log2(ceil_div(SLOTS_PER_KEY * bucket, most_slots)), MODE_MAX_PIECE_BITS);
+        job->piece_bits = (int)min64(ceil_log2(ceil_div(SLOTS_PER_KEY * bucket, most_slots)),
+                                     MODE_MAX_PIECE_BITS);
         job->piece_keys = round_up((bucket + bucket / 4) >> job->piece_bits, MODE_CHUNK_BYTES);
     }
 
     int64_t shared = (int64_t)job->bucket_slots * slot_bytes(p);
     int64_t resident = multiprocessors * (p->device->shared_per_block / (shared + SHARED_OVERHEAD));
-    int64_t blocks = min64(job->row_count << job->bucket_bits, job->piece_bits ? min64(resident, MAX_BUCKET_BLOCKS) : resident);
+    int64_t blocks = min64(job->row_count << job->bucket_bits,
+                           job->piece_bits ? min64(resident, MAX_BUCKET_BLOCKS) : resident);
     int64_t threads = threads_for_table(p, job->bucket_slots / 2 + 1);
     /* Two loads for each thread cover an average run. */
-    int64_t run_loads = ((int64_t)job->tile_keys * p->element_bytes >> job->bucket_bits) / MODE_CHUNK_BYTES;
+    int64_t run_loads =
+        ((int64_t)job->tile_keys * p->element_bytes >> job->bucket_bits) / MODE_CHUNK_BYTES;
     job->team_bits = ceil_log2(min64(run_loads / 2, threads));
     add_step(p, "mode/buckets.cu", "mode_buckets", blocks, threads)->shape.shared = shared;
-    p->plan->workspace.bytes[MODE_SCRATCH] = (blocks * job->piece_keys * p->element_bytes) << job->piece_bits;
+    p->plan->workspace.bytes[MODE_SCRATCH] = (blocks * job->piece_keys * p->element_bytes)
+                                             << job->piece_bits;
 }
 
 static void plan_partition(const planner *p) {
@@ -230,7 +237,13 @@ void plan_mode(const lt_device *device, const mode_problem *problem, mode_plan *
     *plan = (mode_plan){.job = describe_rows(problem), .workspace.zeroed_parts = MODE_HEAVY_KEYS};
     int64_t length = plan->job.length;
     plan->count_dtype = length > UINT32_MAX ? LT_INT64 : LT_INT32;
-    planner p = {device, problem, plan, &plan->job, lt_dtype_size(problem->x.type), lt_dtype_size(plan->count_dtype), 0};
+    planner p = {device,
+                 problem,
+                 plan,
+                 &plan->job,
+                 lt_dtype_size(problem->x.type),
+                 lt_dtype_size(plan->count_dtype),
+                 0};
     p.chunks = ceil_div(length * p.element_bytes, MODE_CHUNK_BYTES);
     if (plan->job.row_count == 0) return;
 

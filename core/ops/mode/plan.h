@@ -5,7 +5,13 @@
 #include "ops/mode/problem.h"
 #include "ops/workspace.h"
 
-typedef enum mode_method { MODE_SORT, MODE_COUNTERS, MODE_HISTOGRAM, MODE_HASH, MODE_PARTITION } mode_method;
+typedef enum mode_method {
+    MODE_SORT,
+    MODE_COUNTERS,
+    MODE_HISTOGRAM,
+    MODE_HASH,
+    MODE_PARTITION
+} mode_method;
 
 /* The parts of the workspace. Those before MODE_HEAVY_KEYS start as zeros. */
 enum {

@@ -15,7 +15,8 @@ lt_status mode_problem_check(const lt_tensor *x, const lt_tensor *mask, int64_t 
     if (!mask) return LT_OK;
     LT_TRY_IN(tensor_check(mask, tensor_context(x)), "mask: ");
     if (lt_dtype_is_float(mask->type))
-        return BAD_ARGUMENT("mask: expected bool or an integer dtype, got %s", lt_dtype_name(mask->type));
+        return BAD_ARGUMENT("mask: expected bool or an integer dtype, got %s",
+                            lt_dtype_name(mask->type));
     LT_TRY_IN(tensor_expanded(mask, &x->dims, &problem->mask), "mask: ");
     return LT_OK;
 }
