@@ -25,5 +25,5 @@ void error_prefix(const char *format, ...) {
     va_end(arguments);
     size_t length = strlen(prefix);
     memmove(message + length, message, sizeof message - length - 1);
-    memcpy(message, prefix, length);
+    memmove(message, prefix, length); /* its end is the old message's */
 }

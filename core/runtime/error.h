@@ -3,7 +3,7 @@
 
 #include "lunatile.h"
 
-#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 void error_set(const char *format, ...) PRINTF_LIKE(1);
 void error_prefix(const char *format, ...) PRINTF_LIKE(1);

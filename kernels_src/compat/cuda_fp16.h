@@ -103,4 +103,13 @@ LT_GENERIC(if_half, bool) __hle(T a, T b) { return a <= b; }
 LT_GENERIC(if_half, bool) __hgt(T a, T b) { return a > b; }
 LT_GENERIC(if_half, bool) __hge(T a, T b) { return a >= b; }
 LT_GENERIC(if_half, bool) __hisnan(T a) { return a != a; }
+LT_GENERIC(if_either, T) atomicAdd(T *address, lt::choose<true, T, T> value) {
+    using bits = lt::bits_of<sizeof(T)>;
+    for (bits expected = 0;;) {
+        bits sum = lt::bit_cast<bits>(lt::bit_cast<T>(expected) + value);
+        bits found = atomicCAS((bits *)address, expected, sum);
+        if (found == expected) return lt::bit_cast<T>(found);
+        expected = found;
+    }
+}
 #undef LT_GENERIC

@@ -26,17 +26,35 @@ __device__ __forceinline__ T warp_reduce(T value, Combine combine, int lanes = 3
     return value;
 }
 
-// The result over a one-dimensional block of a power of two of warps, in all of its threads.
+namespace detail {
+// The result over the first `count` lanes, in lane 0.
+template <class T, class Combine>
+__device__ __forceinline__ T reduce_first_lanes(T value, Combine combine, int lane, int count) {
+#pragma unroll
+    for (int distance = 16; distance > 0; distance /= 2) {
+        T other = shuffle_xor(value, distance);
+        if ((lane | distance) < count) value = combine(value, other);
+    }
+    return value;
+}
+} // namespace detail
+
+// The result over a block of any shape, in all of its threads.
 template <class T, class Combine>
 __device__ __forceinline__ T block_reduce(T value, Combine combine) {
-    __shared__ T of_warp[32];
-    int warps = blockDim.x / 32;
-    value = warp_reduce(value, combine);
-    if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = value;
+    __shared__ T of_warp[32], of_block;
+    int thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+    int threads = blockDim.x * blockDim.y * blockDim.z, warps = (threads + 31) / 32;
+    int lane = thread % 32;
+    value = detail::reduce_first_lanes(value, combine, lane, threads - (thread - lane));
+    if (lane == 0) of_warp[thread / 32] = value;
     __syncthreads();
-    value = of_warp[threadIdx.x & (warps - 1)];
+    if (thread < 32) {
+        value = detail::reduce_first_lanes(of_warp[least(lane, warps - 1)], combine, lane, warps);
+        if (lane == 0) of_block = value;
+    }
     __syncthreads();
-    return warp_reduce(value, combine, warps);
+    return of_block;
 }
 
 } // namespace lt

@@ -10,6 +10,7 @@ typedef unsigned int uint32_t;
 // long long, which is the type that CUDA's 64-bit atomics take.
 typedef long long int64_t;
 typedef unsigned long long uint64_t;
+typedef unsigned int uint;
 typedef long intptr_t;
 typedef unsigned long uintptr_t;
 

@@ -117,13 +117,16 @@ inline int __all_sync(unsigned mask, int predicate) { return __ballot_sync(mask,
 #define SIM_ORDER_ATOMICS(T)                                                                       \
     SIM_ATOMIC(atomicMin, T, min(old, value)) SIM_ATOMIC(atomicMax, T, max(old, value))
 #define SIM_SUM_ATOMICS(T) SIM_ATOMIC(atomicAdd, T, old + value) SIM_ATOMIC(atomicExch, T, value)
-#define SIM_INTEGER_ATOMICS(T)                                                                     \
-    SIM_ORDER_ATOMICS(T)                                                                           \
-    SIM_SUM_ATOMICS(T) SIM_ATOMIC(atomicAnd, T, old &value) SIM_ATOMIC(atomicOr, T, old | value)   \
-        SIM_ATOMIC(atomicXor, T, old ^ value) inline T                                             \
-        atomicCAS(T *address, T expected, T value) {                                               \
+#define SIM_BIT_ATOMICS(T)                                                                         \
+    SIM_ATOMIC(atomicAnd, T, (old & value))                                                        \
+    SIM_ATOMIC(atomicOr, T, old | value) SIM_ATOMIC(atomicXor, T, old ^ value)
+#define SIM_SWAP_ATOMIC(T)                                                                         \
+    inline T atomicCAS(T *address, T expected, T value) {                                          \
         return lt::sim::atomic(address, [=](T old) { return old == expected ? value : old; });     \
     }
+#define SIM_INTEGER_ATOMICS(T)                                                                     \
+    SIM_ORDER_ATOMICS(T) SIM_SUM_ATOMICS(T) SIM_BIT_ATOMICS(T) SIM_SWAP_ATOMIC(T)
+SIM_SWAP_ATOMIC(unsigned short)
 SIM_INTEGER_ATOMICS(int)
 SIM_INTEGER_ATOMICS(unsigned)
 SIM_INTEGER_ATOMICS(unsigned long long)

@@ -65,11 +65,13 @@ SIM_VECTORS(double, double)
 struct dim3 {
     unsigned x, y, z;
     constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
-    constexpr dim3(sim_index index) : dim3(index.x, index.y, index.z) {}
+    constexpr dim3(uint3 index) : dim3(index.x, index.y, index.z) {}
 };
 
-constexpr const sim_index &threadIdx = lt_sim_module.thread, &blockIdx = lt_sim_module.block;
-constexpr const sim_index &blockDim = lt_sim_module.block_size, &gridDim = lt_sim_module.grid_size;
+#define threadIdx ((const uint3 &)lt_sim_module.thread)
+#define blockIdx ((const uint3 &)lt_sim_module.block)
+#define blockDim ((const dim3 &)lt_sim_module.block_size)
+#define gridDim ((const dim3 &)lt_sim_module.grid_size)
 constexpr int warpSize = 32;
 
 extern "C" int printf(const char *format, ...);

@@ -32,6 +32,10 @@ SIM_FAST(cos) SIM_FAST(tan) SIM_FAST(tanh)
 
     extern "C" float frexpf(float, int *);
 extern "C" double frexp(double, int *);
+extern "C" long lroundf(float), lround(double), lrintf(float), lrint(double), clock();
+inline long long clock64() { return clock(); }
+inline double normcdf(double x) { return erfc(-x / sqrt(2.0)) / 2; }
+inline float normcdff(float x) { return normcdf(x); }
 inline float pow(float x, int y) { return powf(x, y); }
 inline double pow(double x, int y) { return pow(x, double(y)); }
 inline double rsqrt(double x) { return 1 / sqrt(x); }

@@ -9,7 +9,8 @@ local Int64, Uint64 = ffi.typeof "int64_t", ffi.typeof "uint64_t"
 
 local check = {}
 
----@alias lt.Dtype "bool"|"int8"|"uint8"|"int16"|"int32"|"int64"|"float16"|"bfloat16"|"float32"|"float64"
+---@alias lt.FloatDtype "float16"|"bfloat16"|"float32"|"float64"
+---@alias lt.Dtype "bool"|"int8"|"uint8"|"int16"|"int32"|"int64"|lt.FloatDtype
 ---@alias lt.Shape integer[]|integer
 ---@alias lt.Number number|boolean|ffi.cdata*
 
@@ -181,6 +182,8 @@ end
 function check.dtype(operation, name, default)
   if name == nil and default then
     return dtype_codes[default]
+  elseif type(name) == "number" then
+    check.refuse(operation, "dtype", "a name such as 'float32' (a shape is one list: {2, 3})", name)
   end
   return check.choice(operation, "dtype", name, dtype_codes)
 end

@@ -158,6 +158,7 @@ function device.event()
   end)
 end
 
+---@return any, any ...
 local function finish_capture(ok, ...)
   if not ok then
     C.lt_graph_end(core.context(), nil)

@@ -188,7 +188,7 @@ local function build(operation, create, source, name, options)
     return create(core.context(), source, name, c_options, out)
   end)
   core.keep_alive(defines, folders, define_list, folder_list)
-  return setmetatable({ name = name, handle = handle }, Kernel)
+  return setmetatable({ name = name, handle = handle }, Kernel --[[@as table]])
 end
 
 local kernel = {}

@@ -45,7 +45,7 @@ local function excess(got, want, rtol, atol)
     got, want = tonumber(got), tonumber(want)
   end
   if got == want or (got ~= got and want ~= want) then
-    return 0
+    return 0, 0
   end
   local difference =
     math.max(math.abs(tonumber(got) - tonumber(want)), type(got) == "cdata" and 1 or 0)
@@ -201,6 +201,8 @@ local GUARD_ELEMENTS, GUARD_VALUE = 256, 91
 ---@return lt.Tensor out, fun() check_guards
 function testing.guarded(shape, dtype, options)
   options = check.options("guarded", options, { pitch = "number", offset = "number" })
+  check.shape("guarded", shape)
+  shape = type(shape) == "number" and { shape } or shape
   local padded, size = { unpack(shape) }, 1
   padded[math.max(#shape, 1)] = options.pitch or shape[#shape]
   for _, length in ipairs(padded) do

@@ -68,13 +68,14 @@ describe("both back ends agree on", function()
       local text = "__shared__ %s s; if (t == 0) s = 5; __syncthreads(); %s; __syncthreads(); r = s"
       return { text:format(declaration, update), want }
     end
-    conforms {
+    conforms({
       atomic("float", "atomicAdd(&s, 0.5f)", "37"),
+      atomic("__half", "atomicAdd(&s, __half(0.5f))", "37"),
       atomic("int", "atomicMin(&s, 9 - t)", "-54"),
       atomic("unsigned", "atomicInc(&s, 9)", "9"),
       atomic("unsigned long long", "atomicOr(&s, 1ull << t % 40)", "2 ^ 40 - 1"),
       atomic("int", "while (atomicCAS(&s, 5 + t, 6 + t) != 5 + t) {}", "69"),
-    }
+    }, "#include <cuda_fp16.h>")
   end)
 
   it("integer and conversion intrinsics", function()
@@ -84,10 +85,28 @@ describe("both back ends agree on", function()
       { "r = __clz(t) + __popc(1 << lane) + __ffs(0)", "33 - select(2, math.frexp(t))" },
       { "r = __float2int_rn(t * 0.5f)", "t % 4 == 3 and (t + 1) / 2 or math.floor(t / 2)" },
       { "r = __float2int_rz(1e20f * (t + 1))", "2 ^ 31 - 1" },
+      { "uint3 index = threadIdx; r = lroundf(uint(index.x) + 0.5f)", "t + 1" },
       { "r = __dp4a(0x01ff0203, 0x01010101, t)", "t + 5" },
       { "r = lt::pack<__half>(1, -2.0009765625f - 0 * t)", "0xc0003c00" },
       { "r = lt::pack<__nv_bfloat16>(1.01171875f, 1e30f * 1e30f + t)", "0x7f803f82" },
     }
+  end)
+
+  it("a reduction over a block of any shape", function()
+    local total = helpers.kernel(
+      "int* out",
+      [[
+      int t = threadIdx.x + blockDim.x * threadIdx.y;
+      auto add = [](int a, int b) { return a + b; };
+      out[t] = lt::block_reduce(t + 1, add) - lt::block_reduce(1, add);]],
+      { before = "#include <lunatile/reduce.cuh>" }
+    )
+    for _, block in ipairs { { 1, 1 }, { 7, 1 }, { 96, 1 }, { 161, 1 }, { 10, 33 }, { 1024, 1 } } do
+      local n = block[1] * block[2]
+      local out = lt.empty({ n }, "int32")
+      total({ grid = 1, block = block }, out)
+      assert.allclose(out, lt.full({ n }, n * (n - 1) / 2, "int32"))
+    end
   end)
 
   it("threads that end before a barrier", function()

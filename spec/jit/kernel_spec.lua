@@ -99,8 +99,10 @@ describe("a kernel's arguments", function()
   it("convert to the parameters' types", function()
     ffi.cdef "struct spec_pair { int a; double b; };"
     local k = kernel(
-      "double* out, signed char a, unsigned b, long long c, __half d, bool e, pair f, const float* none",
-      "out[0] = a; out[1] = b; out[2] = c % 10; out[3] = d; out[4] = e; out[5] = f.a + f.b; out[6] = !none;",
+      "double* out, signed char a, unsigned b, long long c, __half d, "
+        .. "bool e, pair f, const float* none",
+      "out[0] = a; out[1] = b; out[2] = c % 10; out[3] = d; "
+        .. "out[4] = e; out[5] = f.a + f.b; out[6] = !none;",
       { before = "struct pair { int a; double b; };" }
     )
     local out = lt.zeros({ 7 }, "float64")
@@ -187,8 +189,8 @@ describe("a kernel's source", function()
     helpers.shell("mkdir " .. folder .. "/far")
     utils.writefile(folder .. "/near.h", "#pragma once\rconstexpr int near = 1;")
     utils.writefile(folder .. "/far/far.h", '#include "../near.h"\n#define FAR \\\r\n 20')
-    local source =
-      '\239\187\191#include "near.h"\r\n#include <far.h>\r\n__global__ void k(int* x) { *x = near + FAR; }'
+    local source = '\239\187\191#include "near.h"\r\n#include <far.h>\r\n'
+      .. "__global__ void k(int* x) { *x = near + FAR; }"
     utils.writefile(folder .. "/k.cu", source)
     local x = lt.zeros({ 1 }, "int32")
     lt.kernel_file(folder .. "/k.cu", "k", { include = folder .. "/far" })(ONE, x)
@@ -201,14 +203,19 @@ describe("a kernel's source", function()
   it("can include the usual headers, on both compilers", function()
     local before = ""
     for header in
-      ("cuda_runtime.h cuda_fp16.h cuda_bf16.h cstdint cfloat climits cmath type_traits"):gmatch "%S+"
+      (
+        "cuda_runtime.h cuda_fp16.h cuda_bf16.h cstdint "
+        .. "cfloat climits cmath type_traits stdlib.h"
+      ):gmatch "%S+"
     do
       before = before .. ("#include <%s>\n"):format(header)
     end
     local k = kernel(
       "float* out",
-      [[static_assert(std::is_same_v<std::int8_t, int8_t> && std::is_signed<float>::value && INT_MAX > 0);
-      half2 h = __hfma2(__floats2half2_rn(1, 2), __float2half2_rn(3), make_half2(half(1), half(-1)));
+      [[static_assert(std::is_same_v<std::int8_t, int8_t> && std::is_signed<float>::value &&
+        INT_MAX > 0);
+      half2 h = __hfma2(__floats2half2_rn(1, 2), __float2half2_rn(3),
+        make_half2(half(1), half(-1)));
       __nv_bfloat16 b = __float2bfloat16(1.5f) * __nv_bfloat16(2);
       b += 1;
       out[0] = __low2float(h); out[1] = __half22float2(h * h).y; out[2] = __bfloat162float(-b);

@@ -44,8 +44,8 @@ describe("the C library", function()
   it("serves a program that has only the header", function()
     local program = helpers.temporary_folder() .. "/mode"
     local build = utils.quote_arg(os.getenv "LUNATILE_BUILD")
-    local compile =
-      "cc -std=c11 -Wall -Werror -Icore/include examples/mode.c -L%s -Wl,-rpath,%s -llunatile -o %s && %s"
+    local compile = "cc -std=c11 -Wall -Werror -Icore/include examples/mode.c "
+      .. "-L%s -Wl,-rpath,%s -llunatile -o %s && %s"
     local result = shell(compile:format(build, build, program, program))
     assert.same({ ok = true, out = "mode 4, count 2\n", err = "" }, result)
   end)

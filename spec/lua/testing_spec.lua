@@ -66,7 +66,8 @@ end)
 describe("guard bands", function()
   it("notice a write before, after or between the rows", function()
     local poke = helpers.kernel("float* x, int i", "x[i] = 1;", { kernel = { strided = true } })
-    for offset, guarded in pairs { [-1] = true, [0] = false, [3] = true, [6] = false, [8] = true } do
+    local is_guard = { [-1] = true, [0] = false, [3] = true, [6] = false, [8] = true }
+    for offset, guarded in pairs(is_guard) do
       local out, check_guards = testing.guarded({ 2, 3 }, "float32", { pitch = 4 })
       poke({ grid = 1, block = 1 }, out, offset)
       assert.equal(not guarded, (pcall(check_guards)))

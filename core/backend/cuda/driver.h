@@ -6,25 +6,22 @@
 #include "runtime/error.h"
 
 /* cuda.h maps many of these names to versioned symbols, and the mapping applies here too. */
-#define DRIVER_FUNCTIONS(X)                                                                        \
-    X(cuInit)                                                                                      \
-    X(cuGetErrorName)                                                                              \
-    X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName)                      \
-        X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain)                    \
-            X(cuDevicePrimaryCtxRelease) X(cuCtxSetCurrent) X(cuCtxSynchronize) X(cuMemPoolCreate) \
-                X(cuMemPoolDestroy) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(                 \
-                    cuMemAllocFromPoolAsync) X(cuMemFreeAsync) X(cuMemcpyHtoDAsync)                \
-                    X(cuMemcpyDtoHAsync) X(cuMemsetD32Async) X(cuStreamCreate) X(cuStreamDestroy)  \
-                        X(cuStreamSynchronize) X(cuStreamWaitEvent) X(cuEventCreate)               \
-                            X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize)               \
-                                X(cuEventElapsedTime) X(cuStreamBeginCapture)                      \
-                                    X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags)           \
-                                        X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy)   \
-                                            X(cuModuleLoadData) X(cuModuleUnload)                  \
-                                                X(cuModuleGetFunction) X(cuFuncGetAttribute)       \
-                                                    X(cuFuncSetAttribute) X(cuLaunchKernelEx)
+// clang-format off
+#define DRIVER_FUNCTIONS(X) \
+    X(cuInit) X(cuGetErrorName) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) \
+    X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) \
+    X(cuDevicePrimaryCtxRelease) X(cuCtxSetCurrent) X(cuCtxSynchronize) X(cuMemPoolCreate) \
+    X(cuMemPoolDestroy) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemAllocFromPoolAsync) \
+    X(cuMemFreeAsync) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemsetD32Async) \
+    X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
+    X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize) \
+    X(cuEventElapsedTime) X(cuStreamBeginCapture) X(cuStreamEndCapture) \
+    X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) \
+    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncGetAttribute) \
+    X(cuFuncSetAttribute) X(cuLaunchKernelEx)
+// clang-format on
 
-#define DECLARE_FUNCTION(name) __typeof__(name) *name;
+#define DECLARE_FUNCTION(name) __typeof__(name) *(name);
 typedef struct driver_api {
     DRIVER_FUNCTIONS(DECLARE_FUNCTION)
 } driver_api;

@@ -9,12 +9,13 @@
 #include "backend/cuda/driver.h"
 #include "runtime/util.h"
 
-#define NVRTC_FUNCTIONS(X)                                                                         \
-    X(nvrtcVersion)                                                                                \
-    X(nvrtcGetErrorString)                                                                         \
-    X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcAddNameExpression) X(nvrtcGetLoweredName)  \
-        X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetPTXSize)  \
-            X(nvrtcGetPTX) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+// clang-format off
+#define NVRTC_FUNCTIONS(X) \
+    X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcCreateProgram) X(nvrtcDestroyProgram) \
+    X(nvrtcAddNameExpression) X(nvrtcGetLoweredName) X(nvrtcCompileProgram) \
+    X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetPTXSize) X(nvrtcGetPTX) \
+    X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+// clang-format on
 
 typedef struct nvrtc_api {
     NVRTC_FUNCTIONS(DECLARE_FUNCTION)

@@ -1,0 +1,1 @@
+// Kernels need nothing from this header that is not built in.
