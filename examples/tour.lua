@@ -56,4 +56,15 @@ assert(testing.allclose(counts, want_counts))
 print "   16 x 4096 at an odd address agrees with the reference. Its plan:"
 print("   " .. tostring(lt.explain("mode", x, { mask = mask })):gsub("\n", "\n   "))
 
+print "\n3. Matmul"
+
+local a, b = lt.randn({ 96, 200 }, "bfloat16"), lt.randn({ 200, 72 }, "bfloat16")
+local options = { bias = lt.randn({ 72 }, "bfloat16"), activation = "gelu" }
+for _, left in ipairs { a, a:aligned(2) } do
+  assert(testing.rms_close(lt.matmul(left, b, options), lt.reference.matmul(left, b, options)))
+  local plan = lt.explain("matmul", left, b, options)
+  local line = "   gelu(a b + bias) with a at alignment %2d: right, by %s in %d launches"
+  print(line:format(plan.alignments.a, plan.method, #plan.kernels))
+end
+
 print "\nAll checks passed."

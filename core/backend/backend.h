@@ -27,7 +27,7 @@ typedef struct kernel_facts {
     int32_t stack_bytes;
     int32_t shared_bytes;
     int32_t parameter_count;
-    uint32_t parameters[LT_MAX_ARGUMENTS]; /* codes of lib/signature.h */
+    uint64_t parameters[LT_MAX_ARGUMENTS]; /* codes of lib/signature.h */
 } kernel_facts;
 
 typedef struct binary {
@@ -69,6 +69,18 @@ typedef struct packed_arguments {
     void *pointers[LT_MAX_ARGUMENTS];
     _Alignas(64) char bytes[MAX_PARAMETER_BYTES];
 } packed_arguments;
+
+enum { TENSOR_MAP_BYTES = 128, TENSOR_MAP_RANK = 5 };
+
+/* The fastest dimension comes first, and its stride is the element's size. */
+typedef struct tensor_map_fields {
+    void *address;
+    uint64_t size[TENSOR_MAP_RANK], stride[TENSOR_MAP_RANK]; /* strides are in bytes */
+    int rank;
+    int box_width; /* in bytes, which is also the swizzle: 16 means none */
+    int box_lines;
+    bool rounds; /* float32 to tf32 */
+} tensor_map_fields;
 
 typedef struct backend_device backend_device;
 
@@ -114,6 +126,8 @@ typedef struct backend {
     lt_status (*function_load)(backend_device *device, const lt_device *facts, const binary *code,
                                void **function, function_limits *limits);
     void (*function_unload)(backend_device *device, void *function);
+    lt_status (*encode_tensor_map)(backend_device *device, const tensor_map_fields *fields,
+                                   void *map);
     lt_status (*launch)(backend_device *device, void *stream, void *function,
                         const lt_launch_shape *shape, packed_arguments *arguments);
 } backend;

@@ -9,10 +9,10 @@ void binary_free(binary *code) {
     text_free(&code->ptx);
 }
 
-/* The parameters' codes are the unsigned template arguments: Lj<code>E. */
+/* The parameters' codes are the unsigned template arguments: Ly<code>E. */
 void binary_read_signature(binary *code, const char *mangled) {
     kernel_facts *facts = &code->facts;
     facts->parameter_count = 0;
-    while ((mangled = strstr(mangled, "Lj")) && facts->parameter_count < LT_MAX_ARGUMENTS)
-        facts->parameters[facts->parameter_count++] = strtoul(mangled += 2, NULL, 10);
+    while ((mangled = strstr(mangled, "Ly")) && facts->parameter_count < LT_MAX_ARGUMENTS)
+        facts->parameters[facts->parameter_count++] = strtoull(mangled += 2, NULL, 10);
 }

@@ -156,8 +156,17 @@ typedef enum lt_value_kind {
     LT_VALUE_BOOLEAN, /* in `integer` */
     LT_VALUE_TENSOR,
     LT_VALUE_BYTES, /* a struct passed to a kernel by value */
-    LT_VALUE_NULL
+    LT_VALUE_NULL,
+    LT_VALUE_TENSOR_MAP
 } lt_value_kind;
+
+/* A tensor for a kernel's lt::tensor_map parameter. Figures other than 0 must be those of the tile
+ * that the kernel declares. */
+typedef struct lt_tensor_map {
+    const lt_tensor *tensor;
+    int32_t rows, columns;
+    int32_t swizzle; /* 32, 64 or 128, or 16 for none */
+} lt_tensor_map;
 
 /* An operand or a kernel argument. It borrows what it points to. */
 typedef struct lt_value {
@@ -169,6 +178,7 @@ typedef struct lt_value {
         uint64_t natural;
         const lt_tensor *tensor;
         const void *bytes;
+        const lt_tensor_map *map;
     };
 } lt_value;
 
@@ -287,6 +297,7 @@ typedef struct lt_launch_shape {
     int64_t block[3];
     int64_t cluster[3]; /* all 0 without clusters */
     int64_t shared;     /* dynamic shared memory, in bytes */
+    bool overlaps;      /* starts early, and calls lt::ptx::await_previous_launch(); sm_90 only */
 } lt_launch_shape;
 
 /* These read the source and its headers. Each variant is compiled at its first launch. */
@@ -352,6 +363,37 @@ lt_status lt_mode(const lt_tensor *x, const lt_tensor *mask, int64_t dim, lt_ten
 lt_status lt_mode_reference(const lt_tensor *x, const lt_tensor *mask, int64_t dim,
                             lt_tensor *values, lt_tensor *counts);
 lt_status lt_mode_explain(const lt_tensor *x, const lt_tensor *mask, int64_t dim, lt_plan *plan);
+
+/* ---- Matmul ---- */
+
+typedef enum lt_activation { LT_NO_ACTIVATION, LT_RELU, LT_GELU, LT_SILU } lt_activation;
+typedef enum lt_matmul_method {
+    LT_MATMUL_ANY,
+    LT_MATMUL_PORTABLE,
+    LT_MATMUL_WGMMA
+} lt_matmul_method;
+
+/* Start from {.alpha = 1}: in every other field, 0 is the default. */
+typedef struct lt_matmul_options {
+    double alpha, beta;
+    const lt_tensor *out, *bias;
+    lt_dtype dtype; /* of the result; by default that of `out`, or else of the operands */
+    lt_activation activation;
+    bool tf32; /* rounds float32 operands to 11 bits, where that is faster */
+    /* For experiments: these override the planner. */
+    lt_matmul_method method;
+    int32_t tile[2], cluster, splits;
+} lt_matmul_options;
+
+/* activation(alpha * a b + beta * out + bias), for [..., M, K] and [..., K, N]. `options` may be
+ * NULL. `result` receives a reference to `out` or to a new tensor; with `out`, it may be NULL. */
+lt_status lt_matmul(const lt_tensor *a, const lt_tensor *b, const lt_matmul_options *options,
+                    lt_tensor *result);
+/* Gives a new float64 tensor, and only reads `out`. */
+lt_status lt_matmul_reference(const lt_tensor *a, const lt_tensor *b,
+                              const lt_matmul_options *options, lt_tensor *result);
+lt_status lt_matmul_explain(const lt_tensor *a, const lt_tensor *b,
+                            const lt_matmul_options *options, lt_plan *plan);
 
 #ifdef __cplusplus
 }

@@ -4,7 +4,8 @@
 #include "backend/backend.h"
 
 typedef struct parameter {
-    uint8_t kind; /* an lt_parameter_kind */
+    uint64_t code; /* of lib/signature.h, which the rest is read from */
+    uint8_t kind;  /* an lt_parameter_kind */
     bool read_only;
     uint16_t alignment;
     uint16_t dtypes;
@@ -17,6 +18,10 @@ typedef struct signature {
     size_t size;
     parameter parameters[LT_MAX_ARGUMENTS];
 } signature;
+
+static inline int code_field(uint64_t code, int first_bit, int end_bit) {
+    return (int)(code >> first_bit & ((1u << (end_bit - first_bit)) - 1));
+}
 
 lt_status signature_read(const kernel_facts *facts, signature *out);
 

@@ -88,6 +88,10 @@ lt_status step_launch(lt_context *context, const lt_step *step, const lt_value *
     function *built;
     int culprit;
     LT_TRY(launch_shape_check(&context->facts, &step->shape));
+    if (context->explaining) {
+        context->explaining->steps[context->explaining->step_count++] = *step;
+        return LT_OK;
+    }
     LT_TRY(find(context, step, &built));
     return function_launch(built, &step->shape, context->current, values, count, &culprit);
 }

@@ -140,6 +140,18 @@ static lt_status write_preamble(const lt_kernel *kernel, const uint8_t *alignmen
     return text_status(preamble);
 }
 
+/* Without it the kernel gets a copy in local memory, where TMA faults. No type shows that. */
+static lt_status check_grid_constants(const lt_kernel *kernel, const signature *types,
+                                      int *culprit) {
+    const kernel_definition *own = definitions_find(&kernel->definitions, kernel->name);
+    for (*culprit = 0; *culprit < kernel->named_count; ++*culprit)
+        if (types->parameters[*culprit].kind == LT_PARAMETER_TENSOR_MAP &&
+            !own->grid_constant[*culprit])
+            return FAIL(LT_ERROR_COMPILE, "declare a tensor map as const __grid_constant__");
+    *culprit = -1;
+    return LT_OK;
+}
+
 /* A variant is kept only once its signature has accepted the arguments that it was made for. */
 static lt_status accept_variant(lt_kernel *kernel, const variant *made, const lt_value *values,
                                 int count, int *culprit) {
@@ -149,6 +161,7 @@ static lt_status accept_variant(lt_kernel *kernel, const variant *made, const lt
                                           "or a pack in this kernel's list hides some");
         kernel->named_count = -1;
     }
+    LT_TRY(check_grid_constants(kernel, &made->built->types, culprit));
     packed_arguments packed;
     LT_TRY(arguments_pack(&made->built->types, kernel->context, values, count, &packed, culprit));
     text_append(&kernel->variants, made, sizeof *made);

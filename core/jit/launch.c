@@ -59,10 +59,14 @@ lt_status function_launch(function *built, const lt_launch_shape *shape, lt_stre
     packed_arguments packed;
     LT_TRY(arguments_pack(&built->types, context, values, count, &packed, culprit));
     LT_TRY(check_resources(&context->facts, &built->limits, shape));
-    for (int i = 0; i < count; i++)
-        if (values[i].kind == LT_VALUE_TENSOR)
-            LT_TRY(work_uses_block(stream, values[i].tensor->storage->block,
+    for (int i = 0; i < count; i++) {
+        const lt_tensor *tensor = values[i].kind == LT_VALUE_TENSOR       ? values[i].tensor
+                                  : values[i].kind == LT_VALUE_TENSOR_MAP ? values[i].map->tensor
+                                                                          : NULL;
+        if (tensor)
+            LT_TRY(work_uses_block(stream, tensor->storage->block,
                                    !built->types.parameters[i].read_only));
+    }
     LT_TRY(work_uses_object(context, &built->object));
     context->counters.launches++;
     return BACKEND(context, launch, work_queue(stream), built->handle, shape, &packed);

@@ -54,6 +54,8 @@ static void read_list(const char **cursor, kernel_definition *out) {
     for (word token; (token = next_token(cursor)).length;) {
         char c = *token.start;
         known &= c != '#';
+        if (is(token, "__grid_constant__") && out->count < LT_MAX_ARGUMENTS)
+            out->grid_constant[out->count] = true;
         if (depth == 0 && (c == ',' || c == ')')) {
             known &= out->count < LT_MAX_ARGUMENTS;
             if (known && words && !(words == 1 && is(name, "void") && c == ')'))

@@ -13,6 +13,7 @@ typedef struct kernel_definition {
     word name;
     int count;                         /* -1 where the preprocessor decides the list */
     word parameters[LT_MAX_ARGUMENTS]; /* of length 0 where there is no name */
+    bool grid_constant[LT_MAX_ARGUMENTS];
 } kernel_definition;
 
 /* Appends a kernel_definition for each name of a __global__ function in the user's files. */

@@ -9,7 +9,7 @@ static lt_status fill(lt_tensor target, const lt_value *number) {
     return map_launch(&job, &target);
 }
 
-static lt_status copy_apart(lt_tensor target, lt_tensor source) {
+lt_status copy_apart(lt_tensor target, lt_tensor source) {
     /* Moving bits needs only one variant for each size. */
     if (target.type == source.type) target.type = source.type = dtype_of_bits(source.type);
     return map_launch(&(map_job){"copy", source.type, 1, {{.tensor = &source}}}, &target);

@@ -19,3 +19,5 @@ typedef struct map_job {
 
 /* The operands broadcast to `out`, and must not overlap it. */
 lt_status map_launch(const map_job *job, const lt_tensor *out);
+/* A copy or a cast between views that do not overlap. */
+lt_status copy_apart(lt_tensor target, lt_tensor source);

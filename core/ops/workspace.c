@@ -20,6 +20,7 @@ lt_status workspace_open(lt_context *context, const workspace_layout *layout, wo
     out->layout = layout;
     out->whole.storage = NULL;
     if (shape.size[0] == 0) return LT_OK;
+    if (context->explaining) return tensor_over_block(context, NULL, &shape, LT_UINT8, &out->whole);
     LT_TRY(lt_empty(context, &shape, LT_UINT8, &out->whole));
     int64_t zeroed = bytes_before(layout, layout->zeroed_parts);
     if (zeroed == 0) return LT_OK;

@@ -25,6 +25,7 @@ struct lt_context {
 
     void *capture_stream;
     lt_graph *capturing;
+    lt_plan *explaining; /* if set, steps are added to it, and workspaces get no memory */
 
     block_cache cache;
     attachment functions;

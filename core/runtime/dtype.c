@@ -51,6 +51,7 @@ const char *value_kind_name(const lt_value *value) {
     switch (value->kind) {
     case LT_VALUE_BOOLEAN: return "a boolean";
     case LT_VALUE_TENSOR: return "a tensor";
+    case LT_VALUE_TENSOR_MAP: return "a tensor map";
     case LT_VALUE_BYTES: return "a struct";
     case LT_VALUE_NULL: return "a null pointer";
     default: return "a number";

@@ -25,5 +25,5 @@ void error_prefix(const char *format, ...) {
     va_end(arguments);
     size_t length = strlen(prefix);
     memmove(message + length, message, sizeof message - length - 1);
-    memmove(message, prefix, length); /* its end is the old message's */
+    memcpy(message, prefix, length); // NOLINT(bugprone-not-null-terminated-result): text follows
 }

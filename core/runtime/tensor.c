@@ -3,19 +3,25 @@
 #include "runtime/graph.h"
 #include "runtime/util.h"
 
+lt_tensor tensor_outline(const lt_shape *shape, lt_dtype dtype) {
+    lt_tensor tensor = {.type = dtype, .dims = *shape};
+    int64_t stride = 1;
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        tensor.stride[axis] = stride;
+        stride *= max64(shape->size[axis], 1);
+    }
+    return tensor;
+}
+
 lt_status tensor_over_block(lt_context *context, memory_block *block, const lt_shape *shape,
                             lt_dtype dtype, lt_tensor *out) {
     lt_storage *storage = malloc(sizeof *storage);
     if (!storage) return NO_HOST_MEMORY();
     *storage = (lt_storage){context_retain(context), 1, block, false};
     if (block) block->references++;
-    lt_tensor tensor = {block ? block->address : NULL, storage, dtype, *shape, {0}};
-    int64_t stride = 1;
-    for (int axis = shape->rank - 1; axis >= 0; axis--) {
-        tensor.stride[axis] = stride;
-        stride *= max64(shape->size[axis], 1);
-    }
-    *out = tensor;
+    *out = tensor_outline(shape, dtype);
+    out->data = block ? block->address : NULL;
+    out->storage = storage;
     return LT_OK;
 }
 

@@ -37,6 +37,8 @@ static inline lt_shape vector_shape(int64_t length) { return (lt_shape){1, {leng
 lt_status tensor_check(const lt_tensor *tensor, const lt_context *context);
 /* Also refuses a tensor in which several elements share an address. */
 lt_status tensor_check_writable(const lt_tensor *tensor);
+/* A contiguous tensor without storage, for plans. */
+lt_tensor tensor_outline(const lt_shape *shape, lt_dtype dtype);
 /* A contiguous tensor over a block, which may be NULL. It takes a reference of its own. */
 lt_status tensor_over_block(lt_context *context, memory_block *block, const lt_shape *shape,
                             lt_dtype dtype, lt_tensor *out);

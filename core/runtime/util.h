@@ -16,6 +16,9 @@ static inline int64_t clamp64(int64_t x, int64_t low, int64_t high) {
 }
 static inline int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 static inline int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
+static inline int64_t common_divisor(int64_t a, int64_t b) {
+    return b ? common_divisor(b, a % b) : a;
+}
 static inline int ceil_log2(int64_t x) { return x <= 1 ? 0 : 64 - __builtin_clzll(x - 1); }
 static inline int64_t ceil_pow2(int64_t x) { return (int64_t)1 << ceil_log2(x); }
 

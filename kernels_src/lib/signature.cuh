@@ -84,7 +84,7 @@ __device__ T *copy_of(T *);
 template <class T>
 using by_value = decltype(copy_of(*(T *)0));
 
-template <unsigned... Codes>
+template <uint64_t... Codes>
 struct signature {
     static_assert(sizeof...(Codes) <= 128, "a kernel can have at most 128 parameters");
 };

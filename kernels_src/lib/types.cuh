@@ -14,6 +14,13 @@ typedef unsigned int uint;
 typedef long intptr_t;
 typedef unsigned long uintptr_t;
 
+// A condition that the simulator checks, and that costs nothing on a GPU.
+#ifdef LT_SIMULATOR
+#define LT_EXPECT assert
+#else
+#define LT_EXPECT(condition) void()
+#endif
+
 namespace lt {
 
 template <class A, class B>

@@ -7,6 +7,27 @@ typedef struct sim_index {
     unsigned x, y, z;
 } sim_index;
 
+typedef enum sim_format { SIM_FLOAT16, SIM_BFLOAT16, SIM_TF32 } sim_format;
+
+/* One thread's share of a wgmma. */
+typedef struct sim_product {
+    float *sums;
+    int columns;
+    sim_format format;
+    bool accumulate, transposed[2];
+    unsigned long long descriptors[2]; /* of A and B */
+    const unsigned *registers;         /* A's instead, or NULL */
+    unsigned quad[4][4];               /* what they held, in the four lanes that share two rows */
+} sim_product;
+
+/* The queues of a thread's asynchronous work. */
+enum { SIM_PRODUCTS, SIM_STORES, SIM_QUEUES };
+
+static inline unsigned sim_round_to_tf32(unsigned bits) {
+    bool is_nan = (bits & 0x7fffffff) > 0x7f800000;
+    return (is_nan ? 0x7fffffff : bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffu;
+}
+
 /* Each call that takes a run acts for the thread that is running. */
 typedef struct sim_host {
     void (*access)(sim_run *run, const void *address, size_t size, bool writes);
@@ -23,6 +44,20 @@ typedef struct sim_host {
                          size_t size, void *all);
     float (*widen)(unsigned short bits, bool brain);
     unsigned short (*narrow)(long double value, bool brain);
+
+    unsigned (*shared_address)(sim_run *run, const void *pointer);
+    void *(*in_block)(sim_run *run, void *pointer, int rank);
+    void (*cluster_barrier)(sim_run *run);
+    void (*mbarrier_init)(sim_run *run, void *barrier, int arrivals);
+    void (*mbarrier_arrive)(sim_run *run, void *barrier, int expected_bytes);
+    void (*mbarrier_wait)(sim_run *run, void *barrier, int parity);
+    void (*tma_load)(sim_run *run, void *box, const void *map, const int *at, void *barrier,
+                     unsigned blocks);
+    void (*tma_store)(sim_run *run, const void *box, const void *map, const int *at);
+    void (*wgmma)(sim_run *run, const sim_product *product);
+    /* Close a queue's group, and carry out all but its latest `pending` groups. */
+    void (*commit)(sim_run *run, int queue);
+    void (*drain)(sim_run *run, int queue, int pending);
 } sim_host;
 
 typedef struct sim_module {
@@ -36,6 +71,7 @@ typedef struct sim_module {
     const char *stack;
     size_t stack_bytes;
     sim_index thread, block, block_size, grid_size;
+    int cluster_rank, cluster_size;
 } sim_module;
 
 #define SIM_MODULE_SYMBOL "lt_sim_module"

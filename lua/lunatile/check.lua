@@ -154,6 +154,14 @@ end
 ---@param operation string
 ---@param what string
 ---@param value any
+---@return lt.Tensor?
+function check.optional_tensor(operation, what, value)
+  return type(value) ~= "nil" and check.tensor(operation, what, value) or nil
+end
+
+---@param operation string
+---@param what string
+---@param value any
 ---@return integer
 function check.integer(operation, what, value)
   if type(value) == "number" then

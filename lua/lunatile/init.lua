@@ -10,6 +10,7 @@ local kernel = require "lunatile.kernel"
 
 local operations = {
   mode = require "lunatile.ops.mode",
+  matmul = require "lunatile.ops.matmul",
 }
 
 local lt = {
@@ -40,11 +41,14 @@ local lt = {
 
   kernel = kernel.kernel,
   kernel_file = kernel.kernel_file,
+  tensor_map = require("lunatile.tensor_map").create,
   bench = require "lunatile.bench",
 
   mode = operations.mode.run,
+  matmul = operations.matmul.run,
   reference = {
     mode = operations.mode.reference,
+    matmul = operations.matmul.reference,
   },
 }
 

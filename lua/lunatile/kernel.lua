@@ -3,6 +3,7 @@
 local check = require "lunatile.check"
 local core = require "lunatile.core"
 local ffi = require "ffi"
+local tensor_map = require "lunatile.tensor_map"
 local with_report = require "lunatile.report"
 
 local C = core.C
@@ -78,6 +79,8 @@ local function store_argument(kernel, position, value)
     return
   elseif rawequal(value, check.null) then
     slot.kind = C.LT_VALUE_NULL
+  elseif getmetatable(value) == tensor_map.class then
+    slot.kind, slot.map = C.LT_VALUE_TENSOR_MAP, value.fields
   elseif type(value) == "cdata" and tostring(ffi.typeof(value)):find "^ctype<struct [^*&]*>$" then
     slot.kind, slot.size, slot.bytes = C.LT_VALUE_BYTES, ffi.sizeof(value), value
   else

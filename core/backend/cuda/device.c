@@ -255,11 +255,31 @@ static lt_status function_load(backend_device *gpu, const lt_device *facts, cons
     return status;
 }
 
+static lt_status encode_tensor_map(backend_device *gpu, const tensor_map_fields *fields,
+                                   void *map) {
+    static const CUtensorMapDataType of_size[] = {[1] = CU_TENSOR_MAP_DATA_TYPE_UINT8,
+                                                  [2] = CU_TENSOR_MAP_DATA_TYPE_UINT16,
+                                                  [4] = CU_TENSOR_MAP_DATA_TYPE_UINT32,
+                                                  [8] = CU_TENSOR_MAP_DATA_TYPE_UINT64};
+    static const cuuint32_t every_element[TENSOR_MAP_RANK] = {1, 1, 1, 1, 1};
+    uint64_t element = fields->stride[0];
+    cuuint32_t box[TENSOR_MAP_RANK] = {fields->box_width / element, fields->box_lines, 1, 1, 1};
+    return CALL(cuTensorMapEncodeTiled, map,
+                fields->rounds ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : of_size[element], fields->rank,
+                fields->address, fields->size, fields->stride + 1, box, every_element,
+                CU_TENSOR_MAP_INTERLEAVE_NONE,
+                (CUtensorMapSwizzle)ceil_log2(fields->box_width / 16),
+                CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+}
+
 static lt_status launch(backend_device *gpu, void *stream, void *function,
                         const lt_launch_shape *shape, packed_arguments *arguments) {
-    CUlaunchAttribute cluster = {
-        .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-        .value.clusterDim = {shape->cluster[0], shape->cluster[1], shape->cluster[2]}};
+    CUlaunchAttribute attributes[] = {
+        {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+         .value.clusterDim = {shape->cluster[0], shape->cluster[1], shape->cluster[2]}},
+        {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+         .value.programmaticStreamSerializationAllowed = 1}};
+    bool clustered = shape->cluster[0];
     CUlaunchConfig config = {.gridDimX = shape->grid[0],
                              .gridDimY = shape->grid[1],
                              .gridDimZ = shape->grid[2],
@@ -268,8 +288,8 @@ static lt_status launch(backend_device *gpu, void *stream, void *function,
                              .blockDimZ = shape->block[2],
                              .sharedMemBytes = shape->shared,
                              .hStream = stream,
-                             .attrs = &cluster,
-                             .numAttrs = shape->cluster[0] != 0};
+                             .attrs = attributes + !clustered,
+                             .numAttrs = clustered + shape->overlaps};
     return CALL(cuLaunchKernelEx, &config, ((cuda_function *)function)->function,
                 arguments->pointers, NULL);
 }
@@ -300,5 +320,6 @@ const backend cuda_backend = {
     .graph_destroy = graph_destroy,
     .function_load = function_load,
     .function_unload = function_unload,
+    .encode_tensor_map = encode_tensor_map,
     .launch = launch,
 };

@@ -18,7 +18,8 @@
     X(cuEventElapsedTime) X(cuStreamBeginCapture) X(cuStreamEndCapture) \
     X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncGetAttribute) \
-    X(cuFuncSetAttribute) X(cuLaunchKernelEx)
+    X(cuFuncSetAttribute) X(cuLaunchKernelEx) \
+    X(cuTensorMapEncodeTiled)
 // clang-format on
 
 #define DECLARE_FUNCTION(name) __typeof__(name) *(name);

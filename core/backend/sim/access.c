@@ -58,9 +58,10 @@ void sim_access(sim_run *run, const void *address, size_t size, bool writes) {
     const sim_block *block = run->current->block;
     address_range built_in = {(const char *)block->copy->module, sizeof(sim_module)};
     if (size == 0 || range_holds(built_in, address, size)) return;
-    size_t offset = (uintptr_t)address - (uintptr_t)block->shared;
-    if (offset < run->function->dynamic_offset + SIM_SHARED_BYTES)
-        check_shared(run, offset, size, writes);
+    const sim_block *owner = sim_block_of(run, address);
+    if (owner && owner->live == 0)
+        sim_fault(run, "a %s of the shared memory of a block that has ended", verb(writes));
+    if (owner) check_shared(run, (const char *)address - owner->shared, size, writes);
     else if (!range_holds(run->recent_allocations[0], address, size) &&
              !range_holds(run->recent_allocations[1], address, size) &&
              !range_holds(block->copy->image, address, size))

@@ -164,6 +164,12 @@ static void function_unload(backend_device *device, void *function) {
     sim_function_unload(function);
 }
 
+static lt_status encode_tensor_map(backend_device *device, const tensor_map_fields *fields,
+                                   void *map) {
+    memcpy(map, fields, sizeof *fields);
+    return LT_OK;
+}
+
 // NOLINTEND(misc-unused-parameters)
 
 const backend sim_backend = {
@@ -193,5 +199,6 @@ const backend sim_backend = {
     .graph_destroy = graph_destroy,
     .function_load = function_load,
     .function_unload = function_unload,
+    .encode_tensor_map = encode_tensor_map,
     .launch = launch,
 };

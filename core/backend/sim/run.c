@@ -51,7 +51,7 @@ void sim_wake_all(sim_run *run, const void *awaited, unsigned answer) {
 }
 
 /* Often enough to break a sequence of atomics that is wrongly taken for one. */
-static void offer_turn(sim_run *run) {
+void sim_offer_turn(sim_run *run) {
     if (next_random(&run->random) % 4 == 0) sim_yield(run);
 }
 
@@ -65,18 +65,31 @@ static unsigned short narrow(long double value, bool brain) {
 
 static const sim_host host = {.access = sim_access,
                               .fault = sim_fault,
-                              .offer_turn = offer_turn,
+                              .offer_turn = sim_offer_turn,
                               .barrier = sim_barrier_arrive,
                               .exchange = sim_exchange,
                               .widen = widen,
-                              .narrow = narrow};
+                              .narrow = narrow,
+                              .shared_address = sim_shared_address,
+                              .in_block = sim_in_block,
+                              .cluster_barrier = sim_cluster_barrier,
+                              .mbarrier_init = sim_mbarrier_init,
+                              .mbarrier_arrive = sim_mbarrier_arrive,
+                              .mbarrier_wait = sim_mbarrier_wait,
+                              .tma_load = sim_tma_load,
+                              .tma_store = sim_tma_store,
+                              .wgmma = sim_wgmma,
+                              .commit = sim_commit,
+                              .drain = sim_drain};
 
 static void thread_body(void *argument) {
     sim_run *run = argument;
     sim_thread *self = run->current;
     self->block->copy->module->call(run->arguments);
+    sim_check_drained(run);
     self->finished = true;
     sim_collectives_leave(run, self);
+    if (run->cluster_arrivals) sim_cluster_release(run);
     fiber_suspend(self->fiber);
 }
 
@@ -131,6 +144,7 @@ static void run_cluster(sim_run *run, sim_index size, sim_index place) {
     }
     while (run->ready_count > 0 && run->status == LT_OK) take_turn(run);
     for (sim_thread *thread = run->threads; thread < run->threads + thread_count(run); thread++) {
+        for (int queue = 0; queue < SIM_QUEUES; queue++) text_free(&thread->queues[queue].waiting);
         if (!thread->fiber) continue;
         fiber_return(&run->machine->fibers, thread->fiber);
         if (run->status != LT_OK) continue;
@@ -139,9 +153,10 @@ static void run_cluster(sim_run *run, sim_index size, sim_index place) {
                  "deadlock: it waits in %s, a barrier that can never complete", thread->waiting_in);
         report(run, thread, message);
     }
+    if (run->loads.size && run->status == LT_OK)
+        report(run, run->threads, "the block ends before a TMA load that nothing waited for");
+    text_free(&run->loads);
 }
-
-static uint64_t common_divisor(uint64_t a, uint64_t b) { return b ? common_divisor(b, a % b) : a; }
 
 /* Steps through the clusters by a random stride that reaches them all. */
 static void run_grid(sim_run *run, sim_index cluster) {
@@ -162,6 +177,8 @@ static lt_status attach_block(sim_run *run, int rank) {
     sim_module *module = block->copy->module;
     module->host = host;
     module->run = run;
+    module->cluster_rank = rank;
+    module->cluster_size = run->block_count;
     module->block_size = index_of(run->shape->block);
     module->grid_size = index_of(run->shape->grid);
     block->shared = module->dynamic_shared() - run->function->dynamic_offset;

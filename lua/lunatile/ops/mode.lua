@@ -12,7 +12,7 @@ local function arguments(operation, x, options)
   check.tensor(operation, "x", x)
   options = check.options(operation, options, OPTIONS)
   return x,
-    options.mask ~= nil and check.tensor(operation, "mask", options.mask) or nil,
+    check.optional_tensor(operation, "mask", options.mask),
     options.dim == nil and -1 or check.integer(operation, "dim", options.dim)
 end
 

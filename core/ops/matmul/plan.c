@@ -1,0 +1,126 @@
+#include "ops/matmul/plan.h"
+
+#include "runtime/util.h"
+
+enum { HOPPER = 90, SPARE_WORKSPACE = 32 << 20 };
+/* What a pass over the operands costs on an H100. */
+static const double PASS_US = 2.5, PASS_BYTES_PER_US = 2.7e6;
+
+static bool tma_reads(const matmul_problem *problem, int operand, bool k_major) {
+    const lt_tensor *x = &problem->tensors[operand];
+    return tma_reaches(x, major_axis(x, operand, k_major));
+}
+
+static int64_t input_bytes(const matmul_problem *problem, int operand) {
+    lt_tensor distinct = distinct_matrices(problem->tensors[operand]);
+    return tensor_bytes(&distinct);
+}
+
+static bool in_own_order(const matmul_problem *problem, int operand) {
+    const lt_tensor *x = &problem->tensors[operand];
+    return runs_along(x, k_axis(x, operand));
+}
+
+static bool only_across_k(const matmul_problem *problem, int operand) {
+    return !tma_reads(problem, operand, true) && tma_reads(problem, operand, false);
+}
+
+static void choose_inputs(matmul_plan *plan) {
+    matmul_problem *problem = &plan->problem;
+    lt_dtype dtype = problem->tensors->type;
+    /* Only the left operand of tf32 can be turned on the way, in registers. */
+    bool tf32 = dtype == LT_FLOAT32 && !plan->split;
+    if (tf32 && only_across_k(problem, OPERAND_B) &&
+        (!only_across_k(problem, OPERAND_A) ||
+         input_bytes(problem, OPERAND_A) < input_bytes(problem, OPERAND_B)))
+        matmul_problem_transpose(problem);
+    for (int i = OPERAND_A; i <= OPERAND_B; i++) {
+        struct matmul_input *input = &plan->inputs[i];
+        const lt_tensor *x = &problem->tensors[i];
+        bool must_be_k_major = tf32 && i == OPERAND_B;
+        input->k_major = tma_reads(problem, i, true);
+        input->repacked =
+            plan->split || (!input->k_major && (must_be_k_major || !tma_reads(problem, i, false)));
+        if (!input->repacked) continue;
+        input->k_major = must_be_k_major || in_own_order(problem, i);
+        input->packed = packed_like(x, major_axis(x, i, input->k_major),
+                                    plan->split ? LT_FLOAT16 : dtype, 1 + plan->split);
+        plan->workspace.bytes[MATMUL_PACKED + i] = input->packed.bytes;
+        int64_t lines = input_bytes(problem, i) / 4 / x->dims.size[k_axis(x, i)];
+        plan->workspace.bytes[MATMUL_RANGES + i] = plan->split ? lines * sizeof(matmul_range) : 0;
+    }
+    plan->workspace.zeroed_parts = MATMUL_PACKED;
+}
+
+static int64_t workspace_allowance(const matmul_problem *problem) {
+    return 2 * (input_bytes(problem, OPERAND_A) + input_bytes(problem, OPERAND_B)) +
+           SPARE_WORKSPACE;
+}
+
+static matmul_sizes sizes_of(const matmul_plan *plan) {
+    const lt_tensor *a = plan->problem.tensors, *out = a + OPERAND_OUT, batch = batch_of(*out);
+    return (matmul_sizes){.batch = lt_numel(&batch),
+                          .m = rows_of(out),
+                          .n = columns_of(out),
+                          .k = columns_of(a),
+                          .element = plan->split ? 2 : lt_dtype_size(a->type),
+                          .out_element = lt_dtype_size(out->type),
+                          .planes = 1 + plan->split,
+                          .most_partial_bytes = SPARE_WORKSPACE - (1 << 20)};
+}
+
+static void add_partials(matmul_plan *plan) {
+    const lt_tensor *out = &plan->problem.tensors[OPERAND_OUT];
+    if (plan->tiling.splits == 1) return;
+    plan->partials = packed_like(out, column_axis(out), LT_FLOAT32, plan->tiling.splits);
+    plan->workspace.bytes[MATMUL_PARTIALS] = plan->partials.bytes;
+}
+
+static void plan_wgmma(const lt_device *device, matmul_plan *plan) {
+    plan->wgmma = true;
+    plan->split = plan->problem.tensors->type == LT_FLOAT32 && !plan->problem.options.tf32;
+    choose_inputs(plan);
+    matmul_sizes sizes = sizes_of(plan);
+    plan->tiling = tiling_for_wgmma(device, &sizes, &plan->problem.options);
+    add_partials(plan);
+    for (int i = OPERAND_A; i <= OPERAND_B; i++)
+        if (plan->inputs[i].repacked)
+            plan->tiling.microseconds +=
+                (1 + plan->split) * PASS_US +
+                (2.0 + plan->split) * input_bytes(&plan->problem, i) / PASS_BYTES_PER_US;
+    if (plan->split)
+        plan->workspace.bytes[MATMUL_REDO] = sizes.batch * plan->tiling.splits *
+                                             ceil_div(sizes.m, MATMUL_REDO_ROWS) *
+                                             ceil_div(sizes.n, MATMUL_REDO_COLUMNS);
+}
+
+static void plan_portable(const lt_device *device, matmul_plan *plan) {
+    matmul_sizes sizes = sizes_of(plan);
+    plan->tiling = tiling_for_portable(device, &sizes, &plan->problem.options);
+    add_partials(plan);
+}
+
+lt_status plan_matmul(const lt_device *device, const matmul_problem *problem, matmul_plan *plan) {
+    const lt_matmul_options *options = &problem->options;
+    bool forced = options->method == LT_MATMUL_WGMMA || options->tile[0] || options->cluster;
+    if (forced && (device->capability != HOPPER || options->method == LT_MATMUL_PORTABLE))
+        return BAD_ARGUMENT("tile, cluster and the method 'wgmma' need that method, and Hopper");
+    *plan = (matmul_plan){.problem = *problem};
+    const lt_tensor *out = &plan->problem.tensors[OPERAND_OUT];
+    if (lt_numel(out) == 0) return LT_OK;
+    matmul_problem_simplify(&plan->problem);
+    if (rows_of(out) > 1 && !runs_along(out, column_axis(out)) && columns_of(out) > 1)
+        matmul_problem_transpose(&plan->problem);
+    matmul_plan fast = *plan;
+    plan_portable(device, plan);
+    if (device->capability != HOPPER || options->method == LT_MATMUL_PORTABLE ||
+        columns_of(problem->tensors) == 0)
+        return LT_OK;
+    plan_wgmma(device, &fast);
+    bool copies = fast.inputs[OPERAND_A].repacked || fast.inputs[OPERAND_B].repacked;
+    if (forced || !copies ||
+        (fast.tiling.microseconds < plan->tiling.microseconds &&
+         workspace_bytes(&fast.workspace) <= workspace_allowance(&plan->problem)))
+        *plan = fast;
+    return LT_OK;
+}

@@ -1,0 +1,23 @@
+/* The choice of tile, cluster and split of K, by a model of each choice's time. */
+#pragma once
+
+#include "lunatile.h"
+
+typedef struct matmul_sizes {
+    int64_t batch, m, n, k;
+    int element, out_element; /* bytes, as the kernel reads and writes them */
+    int planes;
+    int64_t most_partial_bytes;
+} matmul_sizes;
+
+typedef struct matmul_tiling {
+    int rows, columns, cluster, splits;
+    int64_t split_depth;
+    double microseconds;
+} matmul_tiling;
+
+/* Both keep to what `forced` has set. */
+matmul_tiling tiling_for_wgmma(const lt_device *device, const matmul_sizes *sizes,
+                               const lt_matmul_options *forced);
+matmul_tiling tiling_for_portable(const lt_device *device, const matmul_sizes *sizes,
+                                  const lt_matmul_options *forced);

@@ -1,0 +1,64 @@
+// What the matmul kernels share: the order of their work, and what becomes of a finished sum.
+#pragma once
+
+#include "matmul/job.h"
+#include "tensor/index_map.cuh"
+#include <lunatile/ptx_sync.cuh>
+
+struct work_item {
+    unsigned layer;
+    int row, column, first_k, end_k;
+    place<INDEX_MAP_OPERANDS> at;
+};
+
+// Each band is swept the opposite way to the one before, which has just left B's end in L2.
+__device__ __forceinline__ work_item find_item(const matmul_job &job, unsigned item, int tile_rows,
+                                               int tile_columns) {
+    unsigned tiles = job.tiles_down * job.tiles_across, layer = item / tiles, tile = item % tiles;
+    unsigned band = tile / (job.band * job.tiles_across), top = band * job.band;
+    unsigned height = min(job.band, job.tiles_down - top), in_band = tile - top * job.tiles_across;
+    unsigned across = band % 2 ? job.tiles_across - 1 - in_band / height : in_band / height;
+    int first_k = layer % job.splits * job.split_depth;
+    return {layer,
+            int(top + in_band % height) * tile_rows,
+            int(across) * tile_columns,
+            first_k,
+            first_k + min(job.split_depth, job.depth - first_k),
+            locate<INDEX_MAP_OPERANDS>(job.layers, layer)};
+}
+
+__device__ __forceinline__ int64_t redo_index(const matmul_output &out, unsigned layer, int row,
+                                              int column) {
+    int64_t down = (out.rows + MATMUL_REDO_ROWS - 1) / MATMUL_REDO_ROWS;
+    int64_t across = (out.columns + MATMUL_REDO_COLUMNS - 1) / MATMUL_REDO_COLUMNS;
+    return (layer * down + row / MATMUL_REDO_ROWS) * across + column / MATMUL_REDO_COLUMNS;
+}
+
+// Moves `part` into `total`, and leaves in `part` what rounding would have lost.
+__device__ __forceinline__ void carry_over(float &total, float &part) {
+    float sum = total + part;
+    part = fabsf(sum) < INFINITY ? total - sum + part : 0;
+    total = sum;
+}
+
+namespace activation {
+// The clamps give the limit, 0, at minus infinity. A NaN survives in the other factor.
+__device__ __forceinline__ float none(float x) { return x; }
+__device__ __forceinline__ float relu(float x) { return x < 0 ? 0 : x; }
+__device__ __forceinline__ float gelu(float x) {
+    return fmaxf(x, -1e30f) * (0.5f + 0.5f * erff(x * 0.70710678f));
+}
+__device__ __forceinline__ float silu(float x) {
+    return __fdividef(fmaxf(x, -1e30f), 1 + __expf(-x));
+}
+} // namespace activation
+
+// Past the matrix's edge the result is arbitrary, and nothing outside it is read.
+__device__ __forceinline__ float epilogue(float sum, const matmul_output &out, const OUT *matrix,
+                                          const BIAS_TYPE *bias, int row, int column) {
+    row = min(row, out.rows - 1), column = min(column, out.columns - 1);
+    float value = out.alpha * sum;
+    if (BETA) value += out.beta * float(matrix[row * out.stride[0] + column * out.stride[1]]);
+    if (BIAS) value += float(bias[(BIAS == MATMUL_BIAS_BY_ROW ? row : column) * out.bias_stride]);
+    return activation::ACTIVATION(value);
+}

@@ -1,0 +1,105 @@
+-- Matrix products.
+
+local check = require "lunatile.check"
+local core = require "lunatile.core"
+local ffi = require "ffi"
+local tensor = require "lunatile.tensor"
+
+local C = core.C
+
+---@class lt.MatmulOptions
+---@field out? lt.Tensor
+---@field dtype? lt.Dtype
+---@field alpha? number
+---@field beta? number
+---@field bias? lt.Tensor
+---@field activation? "relu"|"gelu"|"silu"
+---@field precision? "full"|"tf32"
+---@field method? "wgmma"|"portable"
+---@field tile? integer[]
+---@field cluster? integer
+---@field splits? integer
+
+local OPTIONS = {
+  out = true,
+  dtype = true,
+  alpha = "number",
+  beta = "number",
+  bias = true,
+  activation = true,
+  precision = true,
+  method = true,
+  tile = "table",
+  cluster = true,
+  splits = true,
+}
+local NAMED = {
+  activation = { relu = C.LT_RELU, gelu = C.LT_GELU, silu = C.LT_SILU },
+  precision = { full = 0, tf32 = 1 },
+  method = { wgmma = C.LT_MATMUL_WGMMA, portable = C.LT_MATMUL_PORTABLE },
+  dtype = { float16 = C.LT_FLOAT16, bfloat16 = C.LT_BFLOAT16, float32 = C.LT_FLOAT32 },
+}
+
+local function named(operation, options, key)
+  return options[key] ~= nil and check.choice(operation, key, options[key], NAMED[key]) or 0
+end
+
+local function count(operation, what, value)
+  if value ~= nil and (check.integer(operation, what, value) < 1 or value >= 2 ^ 31) then
+    check.refuse(operation, what, "a positive count", value)
+  end
+  return value or 0
+end
+
+-- One call is prepared at a time.
+---@type any
+local packed = ffi.new "lt_matmul_options"
+
+local function pack(operation, a, b, options)
+  check.tensor(operation, "a", a)
+  check.tensor(operation, "b", b)
+  options = check.options(operation, options, OPTIONS)
+  packed.out = check.optional_tensor(operation, "out", options.out)
+  packed.bias = check.optional_tensor(operation, "bias", options.bias)
+  packed.alpha, packed.beta = options.alpha or 1, options.beta or 0
+  packed.dtype = named(operation, options, "dtype")
+  packed.activation = named(operation, options, "activation")
+  packed.tf32 = named(operation, options, "precision")
+  packed.method = named(operation, options, "method")
+  packed.tile[0] = count(operation, "tile", options.tile and (options.tile[1] or false))
+  packed.tile[1] = count(operation, "tile", options.tile and (options.tile[2] or false))
+  packed.cluster = count(operation, "cluster", options.cluster)
+  packed.splits = count(operation, "splits", options.splits)
+  return packed
+end
+
+local matmul = {}
+
+---@param a lt.Tensor
+---@param b lt.Tensor
+---@param options? lt.MatmulOptions
+---@return lt.Tensor
+function matmul.run(a, b, options)
+  local settings = pack("lt.matmul", a, b, options)
+  local result = settings.out == nil and tensor.blank() or nil
+  core.call("lt.matmul", C.lt_matmul, a, b, settings, result)
+  return result or (options --[[@as table]]).out
+end
+
+---In float64, into a new tensor: `out` is only read.
+---@param a lt.Tensor
+---@param b lt.Tensor
+---@param options? lt.MatmulOptions
+---@return lt.Tensor
+function matmul.reference(a, b, options)
+  local operation, result = "lt.reference.matmul", tensor.blank()
+  core.call(operation, C.lt_matmul_reference, a, b, pack(operation, a, b, options), result)
+  core.keep_alive(options)
+  return result
+end
+
+function matmul.explain(plan, a, b, options)
+  return C.lt_matmul_explain(a, b, pack("lt.explain", a, b, options), plan)
+end
+
+return matmul
