@@ -166,6 +166,7 @@ typedef struct lt_tensor_map {
     const lt_tensor *tensor;
     int32_t rows, columns;
     int32_t swizzle; /* 32, 64 or 128, or 16 for none */
+    bool edge; /* moves only the tile's first lines: as many as whole tiles leave of the tensor */
 } lt_tensor_map;
 
 /* An operand or a kernel argument. It borrows what it points to. */
@@ -382,7 +383,7 @@ typedef struct lt_matmul_options {
     bool tf32; /* rounds float32 operands to 11 bits, where that is faster */
     /* For experiments: these override the planner. */
     lt_matmul_method method;
-    int32_t tile[2], cluster, splits;
+    int32_t tile[2], cluster[2], splits;
 } lt_matmul_options;
 
 /* activation(alpha * a b + beta * out + bias), for [..., M, K] and [..., K, N]. `options` may be

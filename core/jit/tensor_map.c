@@ -68,6 +68,7 @@ lt_status tensor_map_pack(uint64_t code, const lt_tensor_map *map, void *slot) {
         int axis = tile.rank - 1 - (place < 2 && tile.column_major ? 1 - place : place);
         LT_TRY(read_axis(tensor, axis, place, &fields));
     }
+    if (map->edge) fields.box_lines = (int)((fields.size[1] - 1) % fields.box_lines + 1);
     uintptr_t address = (uintptr_t)tensor->data;
     if (address % GRANULE)
         return BAD_ARGUMENT("TMA needs an address aligned to 16 bytes, and this tensor's is "

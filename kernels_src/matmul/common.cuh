@@ -11,16 +11,25 @@ struct work_item {
     place<INDEX_MAP_OPERANDS> at;
 };
 
+// Returns the quotient, and leaves the remainder. The estimate is at most one too small.
+__device__ __forceinline__ unsigned divide(unsigned &number, matmul_divisor divisor) {
+    unsigned quotient = __umulhi(number, divisor.reciprocal);
+    quotient += number - quotient * divisor.value >= divisor.value;
+    number -= quotient * divisor.value;
+    return quotient;
+}
+
 // Each band is swept the opposite way to the one before, which has just left B's end in L2.
 __device__ __forceinline__ work_item find_item(const matmul_job &job, unsigned item, int tile_rows,
                                                int tile_columns) {
-    unsigned tiles = job.tiles_down * job.tiles_across, layer = item / tiles, tile = item % tiles;
-    unsigned band = tile / (job.band * job.tiles_across), top = band * job.band;
-    unsigned height = min(job.band, job.tiles_down - top), in_band = tile - top * job.tiles_across;
-    unsigned across = band % 2 ? job.tiles_across - 1 - in_band / height : in_band / height;
-    int first_k = layer % job.splits * job.split_depth;
+    unsigned layer = divide(item, job.layer_tiles), band = divide(item, job.band_tiles);
+    unsigned across = divide(item, band < job.whole_bands ? job.band_height : job.last_height);
+    if (band % 2) across = job.tiles_across - 1 - across;
+    unsigned split = layer;
+    divide(split, job.splits);
+    int first_k = split * job.split_depth;
     return {layer,
-            int(top + in_band % height) * tile_rows,
+            int(band * job.band_height.value + item) * tile_rows,
             int(across) * tile_columns,
             first_k,
             first_k + min(job.split_depth, job.depth - first_k),

@@ -1,31 +1,41 @@
-// Adds up the parts of a product that was split along K, always in the same order. A warp takes a
-// run of one row. The map's dimensions are those runs, the rows and the batch, and its operands
-// the output, the parts, and the row's number.
+// Adds up the parts of a product that was split along K, always in the same order. A thread takes
+// four columns. The map's dimensions are those fours, the rows and the batch, and its operands the
+// output's matrix, the parts, and the row's number.
 #include "matmul/common.cuh"
+#include <lunatile/vector.cuh>
 
-extern "C" __global__ void matmul_finish(const float *__restrict__ parts, OUT *out,
-                                         const BIAS_TYPE *bias, int splits, int64_t split_stride,
-                                         int64_t runs, const __grid_constant__ matmul_output job,
+extern "C" __global__ void matmul_finish(const float *parts, OUT *out, const BIAS_TYPE *bias,
+                                         int splits, int64_t split_stride, int64_t count,
+                                         const __grid_constant__ matmul_output job,
                                          const __grid_constant__ index_map layout) {
-    constexpr int COUNT = MATMUL_FINISH_COLUMNS / 32;
-    int64_t run = (int64_t(blockIdx.x) * blockDim.x + threadIdx.x) / 32;
-    auto at = locate<3>(layout, min(run, runs - 1));
-    int row = at.offset[2], first = at.column * MATMUL_FINISH_COLUMNS + threadIdx.x % 32;
-    parts += at.offset[1] + first;
+    constexpr int IN_FLIGHT = 12;
+    int64_t index = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
+    auto at = locate<3>(layout, min(index, count - 1));
+    int row = at.offset[2], column = 4 * at.column;
+    parts += at.offset[1], out += at.offset[0];
+    OUT *target = out + row * job.stride[0] + column * job.stride[1];
     lt::ptx::await_previous_launch();
-    if (run >= runs) return;
-    float sums[COUNT] = {}, rest[COUNT] = {};
-#pragma unroll 4
-    for (int split = 0; split < splits; split++, parts += split_stride)
+    if (index >= count) return;
+    float sums[4] = {}, rest[4] = {};
+#pragma unroll 1
+    for (int first = 0; first < splits; first += IN_FLIGHT) {
+        float4 values[IN_FLIGHT];
 #pragma unroll
-        for (int i = 0; i < COUNT; i++) {
-            rest[i] += first + 32 * i < job.columns ? __ldcg(parts + 32 * i) : 0;
-            carry_over(sums[i], rest[i]);
-        }
-    out += at.offset[0];
+        for (int i = 0; i < IN_FLIGHT; i++, parts += split_stride)
+            values[i] = first + i < splits ? __ldcg((const float4 *)parts) : float4{};
 #pragma unroll
-    for (int i = 0, column = first; i < COUNT; i++, column += 32)
-        if (column < job.columns)
-            out[row * job.stride[0] + column * job.stride[1]] =
-                OUT(epilogue(sums[i], job, out, bias, row, column));
+        for (float4 value : values)
+            rest[0] += value.x, rest[1] += value.y, rest[2] += value.z, rest[3] += value.w;
+#pragma unroll
+        for (int i = 0; i < 4; i++) carry_over(sums[i], rest[i]);
+    }
+    lt::vec<OUT, 4> results;
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        results[i] = OUT(epilogue(sums[i], job, out, bias, row, column + i));
+    if (job.stride[1] == 1 && uintptr_t(target) % sizeof results == 0)
+        return lt::store<sizeof results>(target, results, job.columns - column);
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        if (column + i < job.columns) target[i * job.stride[1]] = results[i];
 }

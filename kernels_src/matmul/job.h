@@ -13,7 +13,6 @@ enum { MATMUL_NOT_MAPPED, MATMUL_MOST_MAPPED, MATMUL_ALL_MAPPED };
 enum {
     MATMUL_PORTABLE_THREADS = 256,
     MATMUL_PORTABLE_DEPTH = 32,
-    MATMUL_FINISH_COLUMNS = 128, /* for each warp */
     MATMUL_SPLIT_THREADS = 256,
     MATMUL_SPLIT_LINES = 64,
     MATMUL_SPLIT_LENGTH = 128,
@@ -28,11 +27,18 @@ typedef struct matmul_output {
     long long stride[2], bias_stride;
 } matmul_output;
 
+/* A division instruction's latency would show in a small product. */
+typedef struct matmul_divisor {
+    unsigned value, reciprocal; /* (2^32 - 1) / value */
+} matmul_divisor;
+
 /* An item is one tile of one layer, and a layer is one part of K for one matrix of the batch. */
 typedef struct matmul_job {
-    unsigned items, tiles_down, tiles_across;
-    unsigned band; /* tiles are taken in bands of this many rows of them, which share L2 */
-    int depth, splits, split_depth;
+    unsigned items, tiles_across;
+    /* Tiles are taken in bands of rows, which share L2. The last band may be lower. */
+    matmul_divisor layer_tiles, band_tiles, band_height, last_height, splits;
+    unsigned whole_bands;
+    int depth, split_depth;
     matmul_output out;
     long long a_stride[2], b_stride[2];
     index_map layers;

@@ -1,26 +1,22 @@
 // Matmul on Hopper's tensor cores. Blocks stay resident and take tile after tile. One thread keeps
 // a ring of stages full by TMA, and each consumer warpgroup multiplies 64 of the tile's rows. The
-// blocks of a cluster take tiles one below the other, and each loads its share of B for all of
-// them.
+// blocks of a cluster take neighbouring tiles, and share the loading of what they both need.
 //
 // With two PLANES the operands are split float32 (scaling.cuh), and three products make the sum.
 #include "matmul/scaling.cuh"
+#include "matmul/wgmma_load.cuh"
 #include "matmul/wgmma_store.cuh"
 #include <lunatile/wgmma.cuh>
 
-constexpr int DEPTH = 128 / sizeof(IN), CONSUMERS = TILE_M / 64;
+constexpr int CONSUMERS = TILE_M / 64, CLUSTER = CLUSTER_M * CLUSTER_N;
 constexpr int PRODUCER_REGISTERS = 40, CONSUMER_REGISTERS = 232;
 
-using a_tile = lt::tile<IN, TILE_M, DEPTH, A_K_MAJOR ? lt::row_major : lt::column_major>;
-using b_tile = lt::tile<IN, DEPTH, TILE_N, B_K_MAJOR ? lt::column_major : lt::row_major>;
-constexpr int SHARE_K = B_K_MAJOR ? DEPTH : DEPTH / CLUSTER;
-constexpr int SHARE_N = B_K_MAJOR ? TILE_N / CLUSTER : TILE_N;
-using a_map = lt::tensor_map<a_tile, 3>;
-using b_map = lt::tensor_map<lt::tile<IN, SHARE_K, SHARE_N, b_tile::view_type::order>, 3>;
+using left = operand<TILE_M, A_K_MAJOR, CLUSTER_N>;
+using right = operand<TILE_N, B_K_MAJOR, CLUSTER_M>;
 
 struct stage {
-    a_tile a[PLANES];
-    b_tile b[PLANES];
+    left::tile a[PLANES];
+    right::tile b[PLANES];
 };
 using ring = lt::pipeline<stage, STAGES, CLUSTER>;
 using sums_type = lt::accumulator<TILE_N>;
@@ -30,32 +26,47 @@ struct shared_memory {
     ring pipe;
 };
 
+__device__ __forceinline__ work_item block_item(const matmul_job &job, unsigned index) {
+    work_item item = find_item(job, index, CLUSTER_M * TILE_M, CLUSTER_N * TILE_N);
+    item.row += blockIdx.x % CLUSTER_M * TILE_M;
+    item.column += blockIdx.x / CLUSTER_M % CLUSTER_N * TILE_N;
+    return item;
+}
+
+// Finding the first item hides behind the end of the previous launch.
 template <class Visit>
 __device__ __forceinline__ void each_item(const matmul_job &job, Visit visit) {
-    for (unsigned index = blockIdx.x / CLUSTER; index < job.items; index += gridDim.x / CLUSTER) {
-        work_item item = find_item(job, index, CLUSTER * TILE_M, TILE_N);
-        item.row += blockIdx.x % CLUSTER * TILE_M;
+    unsigned first = blockIdx.x / CLUSTER;
+#pragma unroll 1
+    for (unsigned index = first; index < job.items; index += gridDim.x / CLUSTER) {
+        work_item item = block_item(job, index);
+        if (index == first) lt::ptx::await_previous_launch();
         visit(item);
     }
 }
 
-__device__ __forceinline__ void produce(ring &pipe, const a_map &a, const b_map &b,
+__device__ __forceinline__ void produce(ring &pipe, const left::map &a, const left::map &a_edge,
+                                        const right::map &b, const right::map &b_edge,
                                         const matmul_job &job) {
-    int rank = blockIdx.x % CLUSTER, down = B_K_MAJOR ? 0 : rank, across = B_K_MAJOR ? rank : 0;
+    int down = blockIdx.x % CLUSTER_M, across = blockIdx.x / CLUSTER_M % CLUSTER_N;
     ring::cursor at;
     each_item(job, [&](const work_item &item) {
-        int a_matrix = item.at.offset[MATMUL_A], b_matrix = item.at.offset[MATMUL_B];
+        left of_a(a, a_edge, item.at.offset[MATMUL_A], item.row, job.out.rows, across,
+                  (1 | 1 << CLUSTER_M) << down);
+        right of_b(b, b_edge, item.at.offset[MATMUL_B], item.column, job.out.columns, down,
+                   3 << CLUSTER_M * across);
+#pragma unroll 1
         for (int k = item.first_k; k < item.end_k; k += DEPTH)
-            pipe.produce(at, [&](stage &tiles, lt::mbarrier &arrived) {
+            pipe.produce(
+                at,
+                [&](stage &tiles, lt::mbarrier &arrived) {
 #pragma unroll
-                for (int plane = 0; plane < PLANES; plane++) {
-                    lt::tma_load(tiles.a[plane], a, {a_matrix + plane, item.row, k}, arrived);
-                    lt::tma_load(
-                        tiles.b[plane].sub<SHARE_K, SHARE_N>(down, across), b,
-                        {b_matrix + plane, k + down * SHARE_K, item.column + across * SHARE_N},
-                        arrived, CLUSTER > 1 ? (1 << CLUSTER) - 1 : 0);
-                }
-            });
+                    for (int plane = 0; plane < PLANES; plane++) {
+                        of_a.load(tiles.a[plane], plane, k, arrived);
+                        of_b.load(tiles.b[plane], plane, k, arrived);
+                    }
+                },
+                PLANES * (of_a.bytes() + of_b.bytes()));
     });
     if (CLUSTER > 1) pipe.drain(at);
 }
@@ -68,9 +79,9 @@ __device__ __forceinline__ void multiply(sums_type &sums, ring &pipe, ring::curs
     sums = {};
     for (int step = 0; step < steps; step++, ++at) {
         stage &tiles = pipe.wait(at);
-        lt::mma(large, tiles.a[0].sub<64, DEPTH>(group, 0), tiles.b[0], false);
-        lt::mma(small, tiles.a[0].sub<64, DEPTH>(group, 0), tiles.b[1], step > 0);
-        lt::mma(small, tiles.a[1].sub<64, DEPTH>(group, 0), tiles.b[0]);
+        lt::mma(large, tiles.a[0].sub<64, DEPTH>(group, 0), tiles.b[0].transposed(), false);
+        lt::mma(small, tiles.a[0].sub<64, DEPTH>(group, 0), tiles.b[1].transposed(), step > 0);
+        lt::mma(small, tiles.a[1].sub<64, DEPTH>(group, 0), tiles.b[0].transposed());
         lt::mma_wait<2>(large);
 #pragma unroll
         for (int i = 0; i < sums.count; i++) sums[i] += large[i];
@@ -87,7 +98,7 @@ __device__ __forceinline__ void multiply(sums_type &sums, ring &pipe, ring::curs
     for (int step = 0; step < steps; step++, ++at) {
         stage &tiles = pipe.wait(at);
         auto a = lt::load_fragment(tiles.a[0].sub<64, DEPTH>(group, 0));
-        lt::mma(sums, a, tiles.b[0], step > 0);
+        lt::mma(sums, a, tiles.b[0].transposed(), step > 0);
         lt::mma_wait(sums);
         pipe.release(at);
     }
@@ -96,9 +107,10 @@ __device__ __forceinline__ void multiply(sums_type &sums, ring &pipe, ring::curs
 __device__ __forceinline__ void multiply(sums_type &sums, ring &pipe, ring::cursor &at, int group,
                                          int steps) {
     ring::cursor previous = at;
+#pragma unroll 1
     for (int step = 0; step < steps; step++, previous = at, ++at) {
         stage &tiles = pipe.wait(at);
-        lt::mma(sums, tiles.a[0].sub<64, DEPTH>(group, 0), tiles.b[0], step > 0);
+        lt::mma(sums, tiles.a[0].sub<64, DEPTH>(group, 0), tiles.b[0].transposed(), step > 0);
         lt::mma_wait<1>();
         if (step > 0) pipe.release(previous);
     }
@@ -155,7 +167,8 @@ __device__ __forceinline__ void consume(ring &pipe, warp_output output, const sp
 }
 
 extern "C" __global__ void __launch_bounds__(128 * (CONSUMERS + 1), 1)
-    matmul_wgmma(const __grid_constant__ a_map a, const __grid_constant__ b_map b,
+    matmul_wgmma(const __grid_constant__ left::map a, const __grid_constant__ left::map a_edge,
+                 const __grid_constant__ right::map b, const __grid_constant__ right::map b_edge,
                  const __grid_constant__ chunk_map out_map, OUT *out, const BIAS_TYPE *bias,
                  const matmul_range *a_ranges, const matmul_range *b_ranges, bool *redo,
                  const __grid_constant__ matmul_job job) {
@@ -163,17 +176,18 @@ extern "C" __global__ void __launch_bounds__(128 * (CONSUMERS + 1), 1)
     int warp = lt::warp_index();
     if (warp == 1 && lt::elect()) {
         a.prefetch(), b.prefetch();
+        if (A_K_MAJOR) a_edge.prefetch();
+        if (B_K_MAJOR) b_edge.prefetch();
         if (MAPPED) out_map.prefetch();
     }
     shared.pipe.init(4 * CONSUMERS);
     lt::ptx::admit_next_launch();
-    lt::ptx::await_previous_launch();
-    if (warp >= 4 * CONSUMERS) {
+    if (__builtin_expect(warp < 4, true)) { // first in the code, as its start is the most urgent
         if constexpr (CONSUMERS > 1) lt::release_registers<PRODUCER_REGISTERS>();
-        if (warp == 4 * CONSUMERS && lt::elect()) produce(shared.pipe, a, b, job);
+        if (warp == 0 && lt::elect()) produce(shared.pipe, a, a_edge, b, b_edge, job);
     } else {
         if constexpr (CONSUMERS > 1) lt::claim_registers<CONSUMER_REGISTERS>();
-        consume(shared.pipe, {job, out_map, out, bias, shared.chunks[warp]},
-                {a_ranges, b_ranges, redo}, warp);
+        consume(shared.pipe, {job, out_map, out, bias, shared.chunks[warp - 4]},
+                {a_ranges, b_ranges, redo}, warp - 4);
     }
 }

@@ -12,23 +12,19 @@ describe("matmul's kernels", function()
         local layout = i + j
         local a = integers({ 136, 328 }, dtype, layout % 2 == 0)
         local b = integers({ 328, tile[2] + 8 }, dtype, layout % 4 < 2)
-        exact(
-          a,
-          b,
-          {
-            tile = tile,
-            cluster = 1 + (i + 1) % 3 % 2,
-            splits = 1,
-            precision = j == 2 and "tf32" or nil,
-          }
-        )
+        exact(a, b, {
+          tile = tile,
+          cluster = ({ { 2, 1 }, { 1, 2 }, { 2, 2 }, { 1, 1 } })[i],
+          splits = 1,
+          precision = j == 2 and "tf32" or nil,
+        })
       end
     end)
   end
 
   it("take more tiles than there are blocks", function()
     local a, b = integers({ 140, 130, 8 }, "bfloat16"), integers({ 140, 8, 32 }, "bfloat16")
-    exact(a, b, { tile = { 64, 32 }, cluster = 2 })
+    exact(a, b, { tile = { 64, 32 }, cluster = { 2, 1 } })
   end)
 
   it("take skinny products on the portable path", function()

@@ -55,7 +55,8 @@ void sim_tma_load(sim_run *run, void *shared, const void *map, const int *at, vo
     for (; blocks; blocks &= blocks - 1) {
         box.shared = sim_in_block(run, shared, __builtin_ctz(blocks));
         box.barrier = sim_in_block(run, barrier, __builtin_ctz(blocks));
-        poison(box.shared, box_bytes(map));
+        for (int offset = 0; offset < box_bytes(map); offset += 16)
+            poison((void *)sim_swizzle((uintptr_t)box.shared + offset, box.map.box_width), 16);
         text_append(&run->loads, &box, sizeof box);
         if (run->loads.failed) sim_fault(run, "the simulator is out of host memory");
         sim_wake_all(run, box.barrier, 0);

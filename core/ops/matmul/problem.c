@@ -45,8 +45,9 @@ static lt_status check_tuning(const lt_matmul_options *options) {
                             rows, columns);
     if (options->splits < 0 || options->splits > 1024)
         return BAD_ARGUMENT("splits: expected 1 to 1024, got %d", options->splits);
-    if (options->cluster < 0 || options->cluster > 2)
-        return BAD_ARGUMENT("cluster: expected 1 or 2, got %d", options->cluster);
+    for (int i = 0; i < 2; i++)
+        if (options->cluster[i] < !!options->cluster[1 - i] || options->cluster[i] > 2)
+            return BAD_ARGUMENT("cluster: expected sides of 1 or 2, got %d", options->cluster[i]);
     return LT_OK;
 }
 

@@ -12,7 +12,7 @@ enum {
     BARRIER_BYTES = 1024,
     BAND_ROWS = 2048, /* makes what a wave of the largest tiles reads about square */
     PORTABLE_BLOCKS_EACH = 16,
-    FINISH_THREADS = 256
+    FINISH_THREADS = 128
 };
 
 typedef struct launcher {
@@ -69,6 +69,8 @@ static int64_t target_unit(const launcher *run) {
     return run->plan->tiling.splits > 1 ? run->plan->partials.plane : batch_unit(&run->target);
 }
 
+static matmul_divisor divisor(int64_t value) { return (matmul_divisor){value, UINT32_MAX / value}; }
+
 /* `a` and `b` are batches, in the units that the kernel wants. */
 static lt_status describe_job(const launcher *run, lt_step *step, lt_tensor a, lt_tensor b,
                               matmul_tiling tiling, matmul_job *job) {
@@ -80,17 +82,21 @@ static lt_status describe_job(const launcher *run, lt_step *step, lt_tensor a, l
         layers[i].dims.size[layers[i].dims.rank++] = tiling.splits;
     }
     layout_merge(layers, COUNT_OF(layers));
-    int64_t rows = (int64_t)tiling.rows * tiling.cluster,
+    int64_t rows = (int64_t)tiling.rows * tiling.cluster[0],
             down = ceil_div(rows_of(&run->target), rows);
-    int64_t across = ceil_div(columns_of(&run->target), tiling.columns);
-    int64_t items = down * across * lt_numel(layers);
+    int64_t across =
+        ceil_div(columns_of(&run->target), (int64_t)tiling.columns * tiling.cluster[1]);
+    int64_t items = down * across * lt_numel(layers), band = min64(BAND_ROWS / rows, down);
     if (items > INT32_MAX) return BAD_ARGUMENT("the result has more than 2^31 tiles");
     *job = (matmul_job){.items = items,
-                        .tiles_down = down,
                         .tiles_across = across,
-                        .band = min64(BAND_ROWS / rows, down),
+                        .layer_tiles = divisor(down * across),
+                        .band_tiles = divisor(band * across),
+                        .band_height = divisor(band),
+                        .last_height = divisor(down % band ?: band),
+                        .whole_bands = down / band,
                         .depth = (int)columns_of(run->plan->problem.tensors),
-                        .splits = tiling.splits,
+                        .splits = divisor(tiling.splits),
                         .split_depth = (int)tiling.split_depth,
                         .out = define_output(run, step, tiling.splits == 1),
                         .layers = layout_map(layers, COUNT_OF(layers))};
@@ -103,7 +109,7 @@ static lt_status launch_portable(launcher *run) {
     const matmul_plan *plan = run->plan;
     const lt_tensor *a = &plan->problem.tensors[OPERAND_A], *b = &plan->problem.tensors[OPERAND_B];
     matmul_tiling tiling = plan->tiling;
-    if (plan->split) tiling.rows = tiling.columns = 64, tiling.cluster = 1;
+    if (plan->split) tiling.rows = tiling.columns = 64, tiling.cluster[0] = tiling.cluster[1] = 1;
     lt_step step =
         next_step(run, "matmul/portable.cu", "matmul_portable", 1, MATMUL_PORTABLE_THREADS);
     matmul_job job;
@@ -175,23 +181,29 @@ static lt_status launch_wgmma(launcher *run) {
     LT_TRY(describe_job(run, &step, batches[OPERAND_A], batches[OPERAND_B], tiling, &job));
     views[OPERAND_OUT] = tma_view(&run->target, target_unit(run), tiling.splits);
     bool mapped = define_stores(run, &step, &views[OPERAND_OUT]);
-    lt_tensor_map maps[] = {{.tensor = &views[OPERAND_A]},
-                            {.tensor = &views[OPERAND_B]},
-                            {.tensor = mapped ? &views[OPERAND_OUT] : NULL}};
+    tensors_swap_axes(&views[OPERAND_B], 1, 1, 2);
+    lt_tensor_map maps[] = {
+        {.tensor = &views[OPERAND_A]},
+        {.tensor = plan->inputs[OPERAND_A].k_major ? &views[OPERAND_A] : NULL, .edge = true},
+        {.tensor = &views[OPERAND_B]},
+        {.tensor = plan->inputs[OPERAND_B].k_major ? &views[OPERAND_B] : NULL, .edge = true},
+        {.tensor = mapped ? &views[OPERAND_OUT] : NULL}};
 
-    step.shape.grid[0] =
-        tiling.cluster * min64(job.items, run->context->facts.multiprocessors / tiling.cluster);
-    for (int axis = 0; axis < 3 && tiling.cluster > 1; axis++)
-        step.shape.cluster[axis] = axis ? 1 : tiling.cluster;
+    int cluster = tiling.cluster[0] * tiling.cluster[1];
+    step.shape.grid[0] = cluster * min64(job.items, run->context->facts.multiprocessors / cluster);
+    for (int axis = 0; axis < 3 && cluster > 1; axis++)
+        step.shape.cluster[axis] = axis ? 1 : cluster;
     bool tf32 = views->type == LT_FLOAT32;
     step_define(&step, "IN", tf32 ? "lt::tf32" : dtype_device_name(views->type));
     step_define_number(&step, "TF32", tf32);
     step_define_number(&step, "A_K_MAJOR", plan->inputs[OPERAND_A].k_major);
     step_define_number(&step, "B_K_MAJOR", plan->inputs[OPERAND_B].k_major);
-    step_define_number(&step, "CLUSTER", tiling.cluster);
+    step_define_number(&step, "CLUSTER_M", tiling.cluster[0]);
+    step_define_number(&step, "CLUSTER_N", tiling.cluster[1]);
     define_shared_memory(run, &step);
     return STEP_LAUNCH(run->context, &step, map_value(&maps[0]), map_value(&maps[1]),
-                       map_value(&maps[2]), tensor_value(&run->target), product_bias(run),
+                       map_value(&maps[2]), map_value(&maps[3]), map_value(&maps[4]),
+                       tensor_value(&run->target), product_bias(run),
                        workspace_part(run->space, MATMUL_RANGES, LT_UINT8),
                        workspace_part(run->space, MATMUL_RANGES + 1, LT_UINT8),
                        workspace_part(run->space, MATMUL_REDO, LT_BOOL), STRUCT_VALUE(job));
@@ -251,19 +263,18 @@ static lt_status launch_repack(launcher *run, int operand) {
 static lt_status launch_finish(launcher *run) {
     const lt_tensor *out = &run->plan->problem.tensors[OPERAND_OUT];
     lt_tensor views[] = {*out, run->target, {.dims = out->dims}};
-    views[0].stride[row_axis(out)] = views[0].stride[column_axis(out)] =
-        views[1].stride[column_axis(out)] = 0;
+    views[0].stride[row_axis(out)] = views[0].stride[column_axis(out)] = 0;
     views[2].stride[row_axis(out)] = 1;
-    layout_coarsen(views, COUNT_OF(views), column_axis(out), MATMUL_FINISH_COLUMNS);
+    layout_coarsen(views, COUNT_OF(views), column_axis(out), 4);
     index_map layout = layout_map(views, COUNT_OF(views));
-    int64_t runs = lt_numel(views);
+    int64_t count = lt_numel(views);
     lt_step step = next_step(run, "matmul/finish.cu", "matmul_finish",
-                             ceil_div(runs, FINISH_THREADS / 32), FINISH_THREADS);
+                             ceil_div(count, FINISH_THREADS), FINISH_THREADS);
     matmul_output job = define_output(run, &step, true);
     return STEP_LAUNCH(run->context, &step, tensor_value(&run->target), tensor_value(out),
                        tensor_value(run->plan->problem.bias),
                        integer_value(run->plan->tiling.splits),
-                       integer_value(run->plan->partials.plane), integer_value(runs),
+                       integer_value(run->plan->partials.plane), integer_value(count),
                        STRUCT_VALUE(job), STRUCT_VALUE(layout));
 }
 

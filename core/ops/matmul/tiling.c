@@ -23,7 +23,8 @@ static double memory_us(const matmul_sizes *s) {
 }
 
 static int64_t tile_count(const matmul_sizes *s, const matmul_tiling *t) {
-    return s->batch * round_up(ceil_div(s->m, t->rows), t->cluster) * ceil_div(s->n, t->columns);
+    return s->batch * round_up(ceil_div(s->m, t->rows), t->cluster[0]) *
+           round_up(ceil_div(s->n, t->columns), t->cluster[1]);
 }
 
 static double wgmma_us(const lt_device *device, const matmul_sizes *s, const matmul_tiling *t) {
@@ -34,11 +35,11 @@ static double wgmma_us(const lt_device *device, const matmul_sizes *s, const mat
     double line = s->planes * STAGE_LINE_BYTES;
     double step = fmax(fmax(cycles * (2 * s->planes - 1) / CYCLES_PER_US,
                             line * (rows + columns) / BLOCK_BYTES_PER_US),
-                       line * (rows + columns / t->cluster) * items / waves / L2_BYTES_PER_US);
+                       line * (rows + columns / t->cluster[0]) * items / waves / L2_BYTES_PER_US);
     double store = rows * columns * (t->splits > 1 ? 4 : s->out_element) / STORE_BYTES_PER_US;
     double steps = ceil_div(t->split_depth * s->element, STAGE_LINE_BYTES);
     return fmax(waves * (steps * step + TILE_US + store), memory_us(s)) +
-           (t->cluster - 1) * CLUSTER_US;
+           (t->cluster[0] - 1) * CLUSTER_US;
 }
 
 static double portable_us(const lt_device *device, const matmul_sizes *s, const matmul_tiling *t) {
@@ -76,11 +77,10 @@ matmul_tiling tiling_for_wgmma(const lt_device *device, const matmul_sizes *size
     for (int i = 0; i < (forced->tile[0] ? 1 : COUNT_OF(tiles)); i++) {
         const int *tile = forced->tile[0] ? forced->tile : tiles[i];
         int columns = sizes->planes > 1 ? (int)min64(tile[1], WIDEST_SPLIT_TILE) : tile[1];
-        int most = forced->cluster ?: tile[0] == 128 && columns >= 128 ? 2 : 1;
-        for (int cluster = forced->cluster ?: 1; cluster <= most; cluster++)
-            consider(device, sizes, forced->splits, wgmma_us, STAGE_LINE_BYTES / sizes->element,
-                     (matmul_tiling){.rows = tile[0], .columns = columns, .cluster = cluster},
-                     &best);
+        matmul_tiling tiling = {
+            tile[0], columns, {forced->cluster[0] ?: 1, forced->cluster[1] ?: 1}, 0, 0, 0};
+        consider(device, sizes, forced->splits, wgmma_us, STAGE_LINE_BYTES / sizes->element, tiling,
+                 &best);
     }
     return best;
 }
@@ -91,6 +91,7 @@ matmul_tiling tiling_for_portable(const lt_device *device, const matmul_sizes *s
     matmul_tiling best = {.microseconds = INFINITY};
     for (int i = 0; i < COUNT_OF(tiles); i++)
         consider(device, sizes, forced->splits, portable_us, MATMUL_PORTABLE_DEPTH,
-                 (matmul_tiling){.rows = tiles[i][0], .columns = tiles[i][1], .cluster = 1}, &best);
+                 (matmul_tiling){.rows = tiles[i][0], .columns = tiles[i][1], .cluster = {1, 1}},
+                 &best);
     return best;
 }

@@ -11,7 +11,7 @@ typedef struct matmul_sizes {
 } matmul_sizes;
 
 typedef struct matmul_tiling {
-    int rows, columns, cluster, splits;
+    int rows, columns, cluster[2], splits;
     int64_t split_depth;
     double microseconds;
 } matmul_tiling;

@@ -17,7 +17,7 @@ local C = core.C
 ---@field precision? "full"|"tf32"
 ---@field method? "wgmma"|"portable"
 ---@field tile? integer[]
----@field cluster? integer
+---@field cluster? integer[]
 ---@field splits? integer
 
 local OPTIONS = {
@@ -30,7 +30,7 @@ local OPTIONS = {
   precision = true,
   method = true,
   tile = "table",
-  cluster = true,
+  cluster = "table",
   splits = true,
 }
 local NAMED = {
@@ -51,6 +51,11 @@ local function count(operation, what, value)
   return value or 0
 end
 
+local function store_pair(operation, what, target, pair)
+  target[0] = count(operation, what, pair and (pair[1] or false))
+  target[1] = count(operation, what, pair and (pair[2] or false))
+end
+
 -- One call is prepared at a time.
 ---@type any
 local packed = ffi.new "lt_matmul_options"
@@ -66,9 +71,8 @@ local function pack(operation, a, b, options)
   packed.activation = named(operation, options, "activation")
   packed.tf32 = named(operation, options, "precision")
   packed.method = named(operation, options, "method")
-  packed.tile[0] = count(operation, "tile", options.tile and (options.tile[1] or false))
-  packed.tile[1] = count(operation, "tile", options.tile and (options.tile[2] or false))
-  packed.cluster = count(operation, "cluster", options.cluster)
+  store_pair(operation, "tile", packed.tile, options.tile)
+  store_pair(operation, "cluster", packed.cluster, options.cluster)
   packed.splits = count(operation, "splits", options.splits)
   return packed
 end
