@@ -99,6 +99,8 @@ typedef struct backend {
     /* Optional: told when pooled memory gets a new owner. */
     void (*recycle)(void *address, size_t bytes);
     lt_status (*trim)(backend_device *device);
+    /* A zeroed word that kernels and the host both reach, until the device is closed. */
+    lt_status (*map_word)(backend_device *device, int **word);
     lt_status (*upload)(backend_device *device, void *stream, void *address, const void *host,
                         size_t bytes);
     /* Returns when the bytes have arrived. */

@@ -24,7 +24,7 @@ enum {
     LT_MAX_RANK = 8,
     LT_MAX_ARGUMENTS = 128,
     LT_MAX_STREAMS = 64,
-    LT_MAX_STEPS = 8,
+    LT_MAX_STEPS = 24,
     LT_ALL_DIMS = 0
 };
 
@@ -395,6 +395,37 @@ lt_status lt_matmul_reference(const lt_tensor *a, const lt_tensor *b,
                               const lt_matmul_options *options, lt_tensor *result);
 lt_status lt_matmul_explain(const lt_tensor *a, const lt_tensor *b,
                             const lt_matmul_options *options, lt_plan *plan);
+
+/* ---- The delta rule ---- */
+
+typedef enum lt_delta_rule { LT_DPLR, LT_GATED, LT_KDA } lt_delta_rule;
+typedef enum lt_delta_method { LT_DELTA_ANY, LT_DELTA_CHUNKS, LT_DELTA_TOKENS } lt_delta_method;
+
+/* In every field after the rule, 0 is the default. */
+typedef struct lt_delta_args {
+    lt_delta_rule rule;
+    const lt_tensor *q, *k, *v;
+    const lt_tensor *a, *b; /* DPLR */
+    const lt_tensor *gate;  /* logarithms; the gated rule may have none */
+    const lt_tensor *beta;  /* gated and KDA */
+    const lt_tensor *initial_state;
+    /* The offsets of packed sequences, on the device or else on the host. */
+    const lt_tensor *cu_seqlens;
+    const int64_t *host_seqlens;
+    int64_t host_seqlen_count;
+    const double *scale; /* by default 1 / sqrt(K) */
+    bool l2norm, inplace;
+    /* For experiments: these override the planner. */
+    lt_delta_method method;
+    int32_t max_align, part_length;
+} lt_delta_args;
+
+/* With `inplace`, `state` receives a reference to the initial state. A gate above 0, or bad offsets
+ * on the device, make the next wait or read fail. */
+lt_status lt_delta(const lt_delta_args *args, lt_tensor *output, lt_tensor *state);
+/* Gives new float64 tensors, and only reads the initial state. */
+lt_status lt_delta_reference(const lt_delta_args *args, lt_tensor *output, lt_tensor *state);
+lt_status lt_delta_explain(const lt_delta_args *args, lt_plan *plan);
 
 #ifdef __cplusplus
 }

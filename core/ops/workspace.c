@@ -15,15 +15,18 @@ int64_t workspace_bytes(const workspace_layout *layout) {
     return bytes_before(layout, WORKSPACE_PARTS);
 }
 
+lt_status step_tensor(lt_context *context, const lt_shape *shape, lt_dtype dtype, lt_tensor *out) {
+    return context->explaining ? tensor_over_block(context, NULL, shape, dtype, out) : lt_empty(context, shape, dtype, out);
+}
+
 lt_status workspace_open(lt_context *context, const workspace_layout *layout, workspace *out) {
     lt_shape shape = vector_shape(workspace_bytes(layout));
     out->layout = layout;
     out->whole.storage = NULL;
     if (shape.size[0] == 0) return LT_OK;
-    if (context->explaining) return tensor_over_block(context, NULL, &shape, LT_UINT8, &out->whole);
-    LT_TRY(lt_empty(context, &shape, LT_UINT8, &out->whole));
+    LT_TRY(step_tensor(context, &shape, LT_UINT8, &out->whole));
     int64_t zeroed = bytes_before(layout, layout->zeroed_parts);
-    if (zeroed == 0) return LT_OK;
+    if (zeroed == 0 || context->explaining) return LT_OK;
     LT_TRY(work_uses_block(context->current, out->whole.storage->block, true));
     return BACKEND(context, fill_words, work_queue(context->current), out->whole.data, 0,
                    zeroed / sizeof(uint32_t));

@@ -17,6 +17,9 @@ typedef struct workspace {
     lt_tensor parts[WORKSPACE_PARTS];
 } workspace;
 
+/* As lt_empty, but without memory while the context is explaining. */
+lt_status step_tensor(lt_context *context, const lt_shape *shape, lt_dtype dtype, lt_tensor *out);
+
 int64_t workspace_bytes(const workspace_layout *layout);
 lt_status workspace_open(lt_context *context, const workspace_layout *layout, workspace *out);
 static inline void workspace_close(workspace *opened) { lt_tensor_release(&opened->whole); }

@@ -2,12 +2,7 @@
 #include <math.h>
 
 #include "ops/matmul/problem.h"
-#include "runtime/util.h"
-
-static lt_status read_doubles(const lt_tensor *tensor, double **values) {
-    *values = malloc((lt_numel(tensor) + 1) * sizeof(double));
-    return *values ? lt_read_wide(tensor, *values) : NO_HOST_MEMORY();
-}
+#include "reference/doubles.h"
 
 static double activate(lt_activation activation, double x) {
     if (activation != LT_NO_ACTIVATION && x == -INFINITY) return 0;
@@ -25,13 +20,12 @@ lt_status lt_matmul_reference(const lt_tensor *a, const lt_tensor *b,
     LT_TRY(matmul_problem_check(a, b, options, &problem));
     options = &problem.options;
     const lt_tensor *out = &problem.tensors[OPERAND_OUT];
-    SCOPED double *left = NULL, *right = NULL, *old = NULL, *bias = NULL;
-    LT_TRY(read_doubles(&problem.tensors[OPERAND_A], &left));
-    LT_TRY(read_doubles(&problem.tensors[OPERAND_B], &right));
-    if (options->beta != 0) LT_TRY(read_doubles(out, &old));
-    if (options->bias) LT_TRY(read_doubles(options->bias, &bias));
-    SCOPED double *sums = calloc(lt_numel(out) + 1, sizeof(double));
-    if (!sums) return NO_HOST_MEMORY();
+    SCOPED double *left = NULL, *right = NULL, *old = NULL, *bias = NULL, *sums = NULL;
+    LT_TRY(doubles_read(&problem.tensors[OPERAND_A], &left));
+    LT_TRY(doubles_read(&problem.tensors[OPERAND_B], &right));
+    if (options->beta != 0) LT_TRY(doubles_read(out, &old));
+    if (options->bias) LT_TRY(doubles_read(options->bias, &bias));
+    LT_TRY(doubles_zeroed(&out->dims, &sums));
 
     int64_t m = rows_of(out), n = columns_of(out), depth = columns_of(a);
     for (int64_t row = 0; row * n < lt_numel(out); row++) {
@@ -45,9 +39,5 @@ lt_status lt_matmul_reference(const lt_tensor *a, const lt_tensor *b,
                                                   (old ? options->beta * old[row * n + j] : 0) +
                                                   (bias ? bias[j] : 0));
     }
-    SCOPED_TENSOR made = {0};
-    LT_TRY(lt_empty(tensor_context(a), &out->dims, LT_FLOAT64, &made));
-    LT_TRY(lt_write(&made, sums));
-    *result = tensor_move(&made);
-    return LT_OK;
+    return doubles_write(tensor_context(a), &out->dims, sums, result);
 }

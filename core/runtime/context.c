@@ -102,5 +102,6 @@ void lt_seed(lt_context *context, uint64_t seed) { context->generator = seed; }
 
 lt_status lt_synchronize(lt_context *context) {
     LT_TRY(refuse_in_capture(context, "wait for the device"));
-    return BACKEND(context, synchronize);
+    LT_TRY(BACKEND(context, synchronize));
+    return device_error_check(context);
 }

@@ -27,6 +27,7 @@ struct lt_context {
     lt_graph *capturing;
     lt_plan *explaining; /* if set, steps are added to it, and workspaces get no memory */
 
+    int *error_word; /* NULL until a kernel needs it */
     block_cache cache;
     attachment functions;
 };
@@ -35,6 +36,11 @@ static inline lt_context *context_retain(lt_context *context) {
     context->references++;
     return context;
 }
+
+/* Where kernels report bad input, with a code of tensor/device_error.h. */
+lt_status device_error_word(lt_context *context, int **word);
+/* After a wait: fails, once, if a kernel has. */
+lt_status device_error_check(lt_context *context);
 
 /* Calls the context's back end: BACKEND(context, trim) or BACKEND(context, stream_create, &s). */
 #define BACKEND(context, function, ...)                                                            \

@@ -41,7 +41,8 @@ static lt_status check_waitable(const lt_event *event) {
 
 lt_status lt_event_synchronize(lt_event *event) {
     LT_TRY(check_waitable(event));
-    return BACKEND(event->context, event_synchronize, event->handle);
+    LT_TRY(BACKEND(event->context, event_synchronize, event->handle));
+    return device_error_check(event->context);
 }
 
 lt_status lt_event_elapsed(lt_event *start, lt_event *stop, double *microseconds) {
@@ -57,5 +58,6 @@ lt_status lt_stream_wait(lt_stream *stream, lt_event *event) {
 
 lt_status lt_stream_synchronize(lt_stream *stream) {
     LT_TRY(refuse_in_capture(stream->context, "wait for a stream"));
-    return BACKEND(stream->context, stream_synchronize, stream->handle);
+    LT_TRY(BACKEND(stream->context, stream_synchronize, stream->handle));
+    return device_error_check(stream->context);
 }

@@ -46,6 +46,7 @@ struct accumulator {
     template <int Width>
     __device__ __forceinline__ accumulator<Width> &columns(int j) {
         static_assert(N % Width == 0, "a group of columns must divide its accumulator");
+        LT_EXPECT(j >= 0 && j < N / Width);
         return ((accumulator<Width> *)value)[j];
     }
 };
@@ -77,6 +78,26 @@ __device__ __forceinline__ fragment<T, N> to_fragment(const accumulator<N> &sums
         }
     }
     return result;
+}
+
+template <class T, int N>
+__device__ __forceinline__ accumulator<N> to_accumulator(const fragment<T, N> &values) {
+    static_assert(is_half<T>, "to_accumulator takes a 16-bit fragment");
+    accumulator<N> result;
+#pragma unroll
+    for (int i = 0; i < result.count; i++) {
+        uint32_t word = values.word[i / 2];
+        if constexpr (is_same<T, __half>) result[i] = bit_cast<T>(uint16_t(word >> i % 2 * 16));
+        else result[i] = __uint_as_float(i % 2 ? word & 0xffff0000 : word << 16);
+    }
+    return result;
+}
+
+// sums += a b', by one warp on its own 16 rows of each. The result is there at once.
+template <class T>
+__device__ __forceinline__ void warp_mma(accumulator<16> &sums, const fragment<T, 16> &a, const fragment<T, 16> &b) {
+    static_assert(is_half<T>, "warp_mma takes 16-bit fragments");
+    ptx::mma<T>(sums.value, a.word, b.word);
 }
 
 namespace detail {
@@ -111,6 +132,20 @@ __device__ __forceinline__ auto load_fragment(const Tile &source) {
                 result.word + i, detail::matrix_line(view, i / 4));
     }
     return result;
+}
+
+template <class Tile>
+__device__ __forceinline__ auto load_accumulator(const Tile &source) {
+    auto view = detail::rows_of_warp(source.view());
+    using View = decltype(view);
+    if constexpr (is_half<typename View::element> && View::columns % 16 == 0) {
+        return to_accumulator(load_fragment(view));
+    } else {
+        accumulator<View::columns> result;
+#pragma unroll
+        for (int i = 0; i < result.count; i++) result[i] = view(result.row_in_warp(i), result.column(i));
+        return result;
+    }
 }
 
 template <class Tile, class T, int N>

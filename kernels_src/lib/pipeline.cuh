@@ -48,9 +48,11 @@ struct pipeline {
     // A thread's place in the ring.
     struct cursor {
         int index = 0, lap = 0;
-        __device__ __forceinline__ void operator++() {
-            if (++index == Stages) index = 0, lap ^= 1;
+        // By at most a lap.
+        __device__ __forceinline__ void operator+=(int stages) {
+            if ((index += stages) >= Stages) index -= Stages, lap ^= 1;
         }
+        __device__ __forceinline__ void operator++() { *this += 1; }
     };
 
     // Every thread of the block, and of the cluster, calls it.
@@ -63,18 +65,29 @@ struct pipeline {
         else __syncthreads();
     }
 
+    // A warp that fills a stage by its own writes calls these two around them.
+    __device__ __forceinline__ Stage &acquire(cursor at) {
+        empty[at.index].wait(at.lap ^ 1);
+        return stages[at.index];
+    }
+    __device__ __forceinline__ void commit(cursor at) {
+        ptx::fence_async_shared();
+        __syncwarp();
+        if (threadIdx.x % 32 == 0) full[at.index].arrive();
+    }
+
     // Waits until the stage is free, and calls load(stage, barrier) to start copying `bytes` to it.
     template <class Load>
     __device__ __forceinline__ void produce(cursor &at, Load load, int bytes = sizeof(Stage)) {
-        empty[at.index].wait(at.lap ^ 1);
+        Stage &stage = acquire(at);
         full[at.index].arrive_expecting(bytes);
-        load(stages[at.index], full[at.index]);
+        load(stage, full[at.index]);
         ++at;
     }
 
     // The producer's last call in a cluster, where a block must outlive the releases sent to it.
     __device__ __forceinline__ void drain(cursor at) {
-        for (int i = 0; i < Stages; i++, ++at) empty[at.index].wait(at.lap ^ 1);
+        for (int i = 0; i < Stages; i++, ++at) acquire(at);
     }
 
     __device__ __forceinline__ Stage &wait(cursor at) {

@@ -12,5 +12,24 @@ __device__ __forceinline__ uint4 load_granule(const void *address) {
     return __ldg((const uint4 *)address);
 }
 
+// Read anew each time, so that addresses made from it are not kept in registers across a loop.
+__device__ __forceinline__ unsigned fresh_lane() {
+    unsigned lane;
+    asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+    return lane;
+}
+
+// Copies `present` bytes from global to shared memory, and zeros for the rest of 4, 8 or 16.
+template <int Bytes>
+__device__ __forceinline__ void copy_async(void *target, const void *source, int present) {
+    uint32_t address = uint32_t(__cvta_generic_to_shared(target));
+    if constexpr (Bytes == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source), "r"(present) : "memory");
+    else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(source), "n"(Bytes), "r"(present) : "memory");
+}
+
+__device__ __forceinline__ void copy_async_wait() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
 } // namespace lt::ptx
 #endif

@@ -91,6 +91,7 @@ __device__ __forceinline__ void issue(accumulator<N> &sums, const A &a, B b, boo
 template <int N, class A, class B>
 __device__ __forceinline__ void mma(accumulator<N> &sums, const A &a, const B &b,
                                     bool accumulate = true) {
+    LT_EXPECT(blockDim.y * blockDim.z == 1);
     detail::pin(sums);
     ptx::wgmma_fence();
     detail::issue(sums, detail::left_operand(a), b.transposed(), accumulate);

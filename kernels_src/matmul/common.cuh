@@ -55,7 +55,7 @@ namespace activation {
 __device__ __forceinline__ float none(float x) { return x; }
 __device__ __forceinline__ float relu(float x) { return x < 0 ? 0 : x; }
 __device__ __forceinline__ float gelu(float x) {
-    return fmaxf(x, -1e30f) * (0.5f + 0.5f * erff(x * 0.70710678f));
+    return fmaxf(x, -1e30f) * 0.5f * erfcf(x * -0.70710678f);
 }
 __device__ __forceinline__ float silu(float x) {
     return __fdividef(fmaxf(x, -1e30f), 1 + __expf(-x));

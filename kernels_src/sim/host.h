@@ -21,7 +21,7 @@ typedef struct sim_product {
 } sim_product;
 
 /* The queues of a thread's asynchronous work. */
-enum { SIM_PRODUCTS, SIM_STORES, SIM_QUEUES };
+enum { SIM_PRODUCTS, SIM_STORES, SIM_COPIES, SIM_QUEUES };
 
 static inline unsigned sim_round_to_tf32(unsigned bits) {
     bool is_nan = (bits & 0x7fffffff) > 0x7f800000;
@@ -54,6 +54,9 @@ typedef struct sim_host {
     void (*tma_load)(sim_run *run, void *box, const void *map, const int *at, void *barrier,
                      unsigned blocks);
     void (*tma_store)(sim_run *run, const void *box, const void *map, const int *at);
+    void (*copy_async)(sim_run *run, void *target, const void *source, int bytes, int present);
+    /* Adds a b' to a lane's sums, from every lane's words of the 16 x 16 operands. */
+    void (*warp_mma)(float *sums, const unsigned (*words)[2][4], int lane, sim_format format);
     void (*wgmma)(sim_run *run, const sim_product *product);
     /* Close a queue's group, and carry out all but its latest `pending` groups. */
     void (*commit)(sim_run *run, int queue);

@@ -9,4 +9,15 @@ SIM_UNCHECKED inline uint4 load_granule(const void *address) {
     return *(const uint4 *)address;
 }
 
+inline unsigned fresh_lane() { return sim::lane(); }
+
+template <int Bytes>
+void copy_async(void *target, const void *source, int present) {
+    sim::require_alignment(target, Bytes, "cp.async");
+    if (present) sim::require_alignment(source, Bytes, "cp.async");
+    SIM_CALL(copy_async, target, source, Bytes, present);
+}
+
+inline void copy_async_wait() { SIM_CALL(commit, SIM_COPIES), SIM_CALL(drain, SIM_COPIES, 0); }
+
 } // namespace lt::ptx

@@ -175,6 +175,18 @@ function check.integer(operation, what, value)
   return 0
 end
 
+---A positive int32, or 0 for nil.
+---@param operation string
+---@param what string
+---@param value any
+---@return integer
+function check.optional_count(operation, what, value)
+  if value ~= nil and (check.integer(operation, what, value) < 1 or value >= 2 ^ 31) then
+    check.refuse(operation, what, "a positive count", value)
+  end
+  return value or 0
+end
+
 ---@param operation string
 ---@param value any
 ---@return ffi.cdata*

@@ -3,6 +3,7 @@
 local check = require "lunatile.check"
 local core = require "lunatile.core"
 local create = require "lunatile.create"
+local delta = require "lunatile.ops.delta"
 local device = require "lunatile.device"
 local explain = require "lunatile.explain"
 local ffi = require "ffi"
@@ -11,6 +12,9 @@ local kernel = require "lunatile.kernel"
 local operations = {
   mode = require "lunatile.ops.mode",
   matmul = require "lunatile.ops.matmul",
+  ["delta.dplr"] = delta.dplr,
+  ["delta.gated"] = delta.gated,
+  ["delta.kda"] = delta.kda,
 }
 
 local lt = {
@@ -46,9 +50,11 @@ local lt = {
 
   mode = operations.mode.run,
   matmul = operations.matmul.run,
+  delta = { dplr = delta.dplr.run, gated = delta.gated.run, kda = delta.kda.run },
   reference = {
     mode = operations.mode.reference,
     matmul = operations.matmul.reference,
+    delta = { dplr = delta.dplr.reference, gated = delta.gated.reference, kda = delta.kda.reference },
   },
 }
 

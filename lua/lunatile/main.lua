@@ -9,7 +9,7 @@ usage: lunatile                    a Lua prompt, with the module as lt
 ]]
 
 local bench_folder = (os.getenv "LUNATILE_SCRIPTS" or "scripts") .. "/bench/"
-local BENCHMARKS = { "launch", "mode", "matmul" }
+local BENCHMARKS = { "launch", "mode", "matmul", "delta" }
 
 ---@param message string
 ---@param status integer

@@ -1,5 +1,7 @@
 -- What the benchmarks share: the hardware's floor, the peers, and tables.
 
+local core = require "lunatile.core"
+local ffi = require "ffi"
 local json = require "dkjson"
 local lt = require "lunatile"
 
@@ -69,6 +71,44 @@ function support.peers(name, cases)
       return {}
     end,
   })
+end
+
+---A new temporary folder, for tensors that a peer reads or writes.
+---@return string
+function support.make_folder()
+  local command = assert(io.popen "mktemp -d")
+  local folder = command:read "*l"
+  command:close()
+  return folder
+end
+
+---@param folder string
+function support.remove_folder(folder)
+  os.execute(("rm -r -- '%s'"):format((folder:gsub("'", "'\\''"))))
+end
+
+---@param path string
+---@param x lt.Tensor
+function support.write_floats(path, x)
+  local floats, file = ffi.new("float[?]", x:numel()), assert(io.open(path, "wb"))
+  core.check("write_floats", core.C.lt_read(x:to "float32", floats))
+  file:write(ffi.string(floats, 4 * x:numel()))
+  file:close()
+end
+
+---@param path string
+---@param shape integer[]
+---@return lt.Tensor?
+function support.read_floats(path, shape)
+  local file, x = io.open(path, "rb"), lt.empty(shape)
+  if not file then
+    return nil
+  end
+  local bytes = file:read "*a"
+  file:close()
+  assert(#bytes == 4 * x:numel(), path .. " has the wrong size")
+  core.check("read_floats", core.C.lt_write(x, bytes))
+  return x
 end
 
 local function cell(value)

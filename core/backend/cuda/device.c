@@ -11,6 +11,7 @@ struct backend_device {
     CUdevice device;
     CUcontext context;
     CUmemoryPool pool;
+    void *mapped;
     CUresult lost; /* the error that ended the context */
     bool loss_reported;
     int captures;
@@ -111,6 +112,7 @@ static lt_status connect(backend_device *gpu, int index, lt_device *facts, bool 
 }
 
 static void close_device(backend_device *gpu) {
+    if (gpu->mapped) QUIET(cuMemFreeHost, gpu->mapped);
     if (gpu->pool) QUIET(cuMemPoolDestroy, gpu->pool);
     if (gpu->context) gpu->api.cuDevicePrimaryCtxRelease(gpu->device);
     text_free(&gpu->retired);
@@ -140,6 +142,12 @@ static void deallocate(backend_device *gpu, void *stream, void *address) {
 }
 
 static lt_status trim(backend_device *gpu) { return CALL(cuMemPoolTrimTo, gpu->pool, 0); }
+
+static lt_status map_word(backend_device *gpu, int **word) {
+    LT_TRY(CALL(cuMemHostAlloc, &gpu->mapped, sizeof(int), CU_MEMHOSTALLOC_DEVICEMAP));
+    *word = memset(gpu->mapped, 0, sizeof(int));
+    return LT_OK;
+}
 
 static lt_status stream_synchronize(backend_device *gpu, void *stream) {
     return CALL(cuStreamSynchronize, stream);
@@ -302,6 +310,7 @@ const backend cuda_backend = {
     .allocate = allocate,
     .deallocate = deallocate,
     .trim = trim,
+    .map_word = map_word,
     .upload = upload,
     .download = download,
     .fill_words = fill_words,

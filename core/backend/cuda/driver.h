@@ -19,7 +19,7 @@
     X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncGetAttribute) \
     X(cuFuncSetAttribute) X(cuLaunchKernelEx) \
-    X(cuTensorMapEncodeTiled)
+    X(cuTensorMapEncodeTiled) X(cuMemHostAlloc) X(cuMemFreeHost)
 // clang-format on
 
 #define DECLARE_FUNCTION(name) __typeof__(name) *(name);

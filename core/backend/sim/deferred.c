@@ -32,3 +32,17 @@ void sim_check_drained(sim_run *run) {
     if (queues[SIM_PRODUCTS].waiting.size)
         sim_fault(run, "it ends before its products have: call mma_wait");
 }
+
+static void perform_copy(sim_run *run, const sim_task *task) {
+    (void)run;
+    memset(task->copy.target, 0, task->copy.bytes);
+    if (task->copy.present) memcpy(task->copy.target, task->copy.source, task->copy.present);
+}
+
+void sim_copy_async(sim_run *run, void *target, const void *source, int bytes, int present) {
+    sim_shared_address(run, target);
+    sim_access(run, source, present, false);
+    sim_access(run, target, bytes, true);
+    poison(target, bytes);
+    sim_defer(run, SIM_COPIES, (sim_task){.perform = perform_copy, .copy = {target, source, bytes, present}});
+}

@@ -72,6 +72,12 @@ static void deallocate(backend_device *device, void *stream, void *address) {
     heap_free(&device->machine.heap, address);
 }
 
+static lt_status map_word(backend_device *device, int **word) {
+    LT_TRY(allocate(device, NULL, sizeof(int), (void **)word));
+    **word = 0;
+    return LT_OK;
+}
+
 static lt_status transfer(backend_device *device, void *stream, void *to, const void *from,
                           size_t bytes) {
     memcpy(to, from, bytes);
@@ -181,6 +187,7 @@ const backend sim_backend = {
     .deallocate = deallocate,
     .recycle = poison,
     .trim = device_is_idle,
+    .map_word = map_word,
     .upload = transfer,
     .download = transfer,
     .fill_words = fill_words,

@@ -46,6 +46,9 @@ typedef struct sim_task {
     union {
         sim_product product;
         sim_box box;
+        struct {
+ char *target; const char *source; int bytes, present;
+} copy;
     };
 } sim_task;
 
@@ -137,6 +140,7 @@ void sim_defer(sim_run *run, int queue, sim_task task);
 void sim_commit(sim_run *run, int queue);
 void sim_drain(sim_run *run, int queue, int pending);
 void sim_check_drained(sim_run *run);
+void sim_copy_async(sim_run *run, void *target, const void *source, int bytes, int present);
 
 /* tma.c */
 void sim_tma_load(sim_run *run, void *shared, const void *map, const int *at, void *barrier,
@@ -146,6 +150,7 @@ void sim_tma_store(sim_run *run, const void *shared, const void *map, const int 
 bool sim_tma_land(sim_run *run, const void *barrier);
 
 /* wgmma.c */
+void sim_warp_mma(float *sums, const unsigned (*words)[2][4], int lane, sim_format format);
 void sim_wgmma(sim_run *run, const sim_product *product);
 
 /* The hardware swizzles by the bits of the address, whatever tile lies there. */

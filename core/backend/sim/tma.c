@@ -36,6 +36,7 @@ static void move_box(const sim_box *box, bool loads) {
 static sim_box checked_box(sim_run *run, const void *shared, const tensor_map_fields *map,
                            const int *at) {
     sim_box box = {.map = *map, .shared = (char *)shared};
+    if (!map->rank) sim_fault(run, "TMA through a null tensor map");
     memcpy(box.at, at, sizeof box.at);
     sim_access(run, shared, box_bytes(map), true);
     if (sim_shared_address(run, shared) % 128)

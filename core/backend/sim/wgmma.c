@@ -93,3 +93,20 @@ void sim_wgmma(sim_run *run, const sim_product *product) {
         sim_fault(run, "wgmma needs a whole warpgroup: 128 threads from a multiple of 128");
     sim_defer(run, SIM_PRODUCTS, (sim_task){.perform = multiply, .product = *product});
 }
+
+void sim_warp_mma(float *sums, const unsigned (*words)[2][4], int lane, sim_format format) {
+    for (int i = 0; i < 8; i++) {
+        int rows[] = {lane / 4 + i / 2 % 2 * 8, i / 4 * 8 + lane % 4 * 2 + i % 2};
+        double exact = sums[i];
+        for (int k = 0; k < MOST_DEPTH; k++) {
+            double term = 1;
+            for (int operand = 0; operand < 2; operand++) {
+                int row = rows[operand];
+                unsigned word = words[row % 8 * 4 + k / 2 % 4][operand][row / 8 + k / 8 * 2];
+                term *= element_value(word >> k % 2 * 16, format);
+            }
+            exact += term;
+        }
+        sums[i] = toward_zero(exact);
+    }
+}

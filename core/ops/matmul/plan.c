@@ -103,8 +103,10 @@ static void plan_portable(const lt_device *device, matmul_plan *plan) {
 lt_status plan_matmul(const lt_device *device, const matmul_problem *problem, matmul_plan *plan) {
     const lt_matmul_options *options = &problem->options;
     bool forced = options->method == LT_MATMUL_WGMMA || options->tile[0] || options->cluster[0];
-    if (forced && (device->capability != HOPPER || options->method == LT_MATMUL_PORTABLE))
-        return BAD_ARGUMENT("tile, cluster and the method 'wgmma' need that method, and Hopper");
+    if (forced && options->method == LT_MATMUL_PORTABLE)
+        return BAD_ARGUMENT("the method 'portable' takes no tile or cluster");
+    if (forced && device->capability != HOPPER)
+        return BAD_ARGUMENT("tile, cluster and the method 'wgmma' need Hopper, not %s", device->arch);
     *plan = (matmul_plan){.problem = *problem};
     const lt_tensor *out = &plan->problem.tensors[OPERAND_OUT];
     if (lt_numel(out) == 0) return LT_OK;

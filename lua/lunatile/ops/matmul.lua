@@ -44,16 +44,12 @@ local function named(operation, options, key)
   return options[key] ~= nil and check.choice(operation, key, options[key], NAMED[key]) or 0
 end
 
-local function count(operation, what, value)
-  if value ~= nil and (check.integer(operation, what, value) < 1 or value >= 2 ^ 31) then
-    check.refuse(operation, what, "a positive count", value)
-  end
-  return value or 0
-end
-
 local function store_pair(operation, what, target, pair)
-  target[0] = count(operation, what, pair and (pair[1] or false))
-  target[1] = count(operation, what, pair and (pair[2] or false))
+  if pair and check.list_length(pair) ~= 2 then
+    check.refuse(operation, what, "{rows, columns}", pair)
+  end
+  target[0] = check.optional_count(operation, what, pair and pair[1])
+  target[1] = check.optional_count(operation, what, pair and pair[2])
 end
 
 -- One call is prepared at a time.
@@ -73,7 +69,7 @@ local function pack(operation, a, b, options)
   packed.method = named(operation, options, "method")
   store_pair(operation, "tile", packed.tile, options.tile)
   store_pair(operation, "cluster", packed.cluster, options.cluster)
-  packed.splits = count(operation, "splits", options.splits)
+  packed.splits = check.optional_count(operation, "splits", options.splits)
   return packed
 end
 

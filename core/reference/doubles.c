@@ -1,0 +1,19 @@
+#include "reference/doubles.h"
+
+lt_status doubles_zeroed(const lt_shape *shape, double **values) {
+    *values = calloc(shape_numel(shape) + 1, sizeof(double));
+    return *values ? LT_OK : NO_HOST_MEMORY();
+}
+
+lt_status doubles_read(const lt_tensor *tensor, double **values) {
+    LT_TRY(doubles_zeroed(&tensor->dims, values));
+    return lt_read_wide(tensor, *values);
+}
+
+lt_status doubles_write(lt_context *context, const lt_shape *shape, const double *values, lt_tensor *out) {
+    SCOPED_TENSOR made = {0};
+    LT_TRY(lt_empty(context, shape, LT_FLOAT64, &made));
+    LT_TRY(lt_write(&made, values));
+    *out = tensor_move(&made);
+    return LT_OK;
+}

@@ -1,0 +1,4 @@
+/* Bad input that only a kernel can see. It stores one of these in the context's error word. */
+#pragma once
+
+enum { DEVICE_ERROR_NONE, DEVICE_ERROR_GATE, DEVICE_ERROR_OFFSETS };
