@@ -42,7 +42,8 @@ lt_status lt_read(const lt_tensor *tensor, void *host) {
     SCOPED_TENSOR dense = {0};
     LT_TRY(lt_contiguous(tensor, &dense));
     LT_TRY(block_order(dense.storage->block, context->current, false));
-    LT_TRY(BACKEND(context, download, context->current->handle, host, dense.data, tensor_bytes(&dense)));
+    LT_TRY(BACKEND(context, download, context->current->handle, host, dense.data,
+                   tensor_bytes(&dense)));
     return device_error_check(context);
 }
 

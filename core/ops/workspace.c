@@ -16,7 +16,8 @@ int64_t workspace_bytes(const workspace_layout *layout) {
 }
 
 lt_status step_tensor(lt_context *context, const lt_shape *shape, lt_dtype dtype, lt_tensor *out) {
-    return context->explaining ? tensor_over_block(context, NULL, shape, dtype, out) : lt_empty(context, shape, dtype, out);
+    return context->explaining ? tensor_over_block(context, NULL, shape, dtype, out)
+                               : lt_empty(context, shape, dtype, out);
 }
 
 lt_status workspace_open(lt_context *context, const workspace_layout *layout, workspace *out) {

@@ -6,4 +6,5 @@
 
 lt_status doubles_zeroed(const lt_shape *shape, double **values);
 lt_status doubles_read(const lt_tensor *tensor, double **values);
-lt_status doubles_write(lt_context *context, const lt_shape *shape, const double *values, lt_tensor *out);
+lt_status doubles_write(lt_context *context, const lt_shape *shape, const double *values,
+                        lt_tensor *out);

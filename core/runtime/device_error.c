@@ -14,6 +14,8 @@ lt_status device_error_check(lt_context *context) {
         [DEVICE_ERROR_GATE] = "an earlier lt.delta call met a gate above 0; gates are logarithms",
         [DEVICE_ERROR_OFFSETS] = "an earlier lt.delta call met cu_seqlens that decrease, or do not "
                                  "run from 0 to T"};
-    if (!context->error_word || !__atomic_load_n(context->error_word, __ATOMIC_RELAXED)) return LT_OK;
-    return FAIL(LT_ERROR_DEVICE, "%s", messages[__atomic_exchange_n(context->error_word, 0, __ATOMIC_RELAXED)]);
+    if (!context->error_word || !__atomic_load_n(context->error_word, __ATOMIC_RELAXED))
+        return LT_OK;
+    return FAIL(LT_ERROR_DEVICE, "%s",
+                messages[__atomic_exchange_n(context->error_word, 0, __ATOMIC_RELAXED)]);
 }

@@ -23,7 +23,7 @@ __device__ __forceinline__ square plus(const square &a, const square &b) {
 template <class Emit>
 __device__ __forceinline__ void advance(state_sums &state, const lt::fragment<bf16, WIDTH> &rounded,
                                         const chunk &c, int group, Emit emit) {
-    lt::accumulator<2 * CHUNK> both = {};
+    lt::accumulator<2 *CHUNK> both = {};
     square &x = both.columns<CHUNK>(0), &out = both.columns<CHUNK>(1);
     square values = lt::load_accumulator(c.v.sub<CHUNK, 64>(0, group).transposed());
     bool early = !PER_CHANNEL || c.steep;
@@ -35,11 +35,13 @@ __device__ __forceinline__ void advance(state_sums &state, const lt::fragment<bf
 #if DPLR
     operand v = lt::to_fragment<bf16>(values);
     lt::mma(state, v, c.k);
-    lt::warp_mma(u, v, lt::load_fragment(c.solved[1])), lt::warp_mma(sums, v, lt::load_fragment(c.qk));
+    lt::warp_mma(u, v, lt::load_fragment(c.solved[1])),
+        lt::warp_mma(sums, v, lt::load_fragment(c.qk));
 #endif
     lt::mma_wait<DPLR>(both);
 
-    square recalled = PER_CHANNEL ? x : by_column(x, c.recall), read = PER_CHANNEL ? out : by_column(out, c.read);
+    square recalled = PER_CHANNEL ? x : by_column(x, c.recall),
+           read = PER_CHANNEL ? out : by_column(out, c.read);
     if (!PER_CHANNEL) recalled = plus(recalled, values);
     u = DPLR ? plus(u, recalled) : recalled, sums = DPLR ? plus(sums, read) : read;
     lt::warp_mma(u, lt::to_fragment<bf16>(recalled), inverse);

@@ -11,7 +11,8 @@ constexpr float LEAST_GATE = -1e4f;
 
 template <class Rule>
 __device__ __forceinline__ operand ones_where(Rule rule) {
-    return lt::to_fragment<bf16>(square_from([&](int i) { return float(rule(square::row_in_warp(i), square::column(i))); }));
+    return lt::to_fragment<bf16>(
+        square_from([&](int i) { return float(rule(square::row_in_warp(i), square::column(i))); }));
 }
 
 // A row for each channel, and a column for each token.
@@ -25,7 +26,9 @@ struct split_gates {
     operand high, low;
 
     __device__ __forceinline__ split_gates(square gates, bool clamps) {
-        if (clamps) gates = square_from([&](int i) { return gates[i] < LEAST_GATE ? LEAST_GATE : gates[i]; });
+        if (clamps)
+            gates =
+                square_from([&](int i) { return gates[i] < LEAST_GATE ? LEAST_GATE : gates[i]; });
         high = lt::to_fragment<bf16>(gates);
         square rounded = lt::to_accumulator(high);
         low = lt::to_fragment<bf16>(square_from([&](int i) { return gates[i] - rounded[i]; }));
@@ -71,13 +74,17 @@ __device__ __forceinline__ square power_of_two(const square &exponents, float si
     return square_from([&](int i) { return lt::ptx::exp2(sign * exponents[i]); });
 }
 
-__device__ __forceinline__ operand scaled(const square &values, const square &decays, const float (&rows)[2] = {1, 1}) {
-    return lt::to_fragment<bf16>(square_from([&](int i) { return values[i] * (decays[i] * rows[i / 2 % 2]); }));
+__device__ __forceinline__ operand scaled(const square &values, const square &decays,
+                                          const float (&rows)[2] = {1, 1}) {
+    return lt::to_fragment<bf16>(
+        square_from([&](int i) { return values[i] * (decays[i] * rows[i / 2 % 2]); }));
 }
 
-// Scales the operands and multiplies them. Unless it is Steep, the right ones take the inverse of Q's decay.
+// Scales the operands and multiplies them. Unless it is Steep, the right ones take the inverse of
+// Q's decay.
 template <bool Steep>
-__device__ __forceinline__ grams scale_and_multiply(chunk &c, const spans &gates, const row_factors &rows, bool keeps) {
+__device__ __forceinline__ grams scale_and_multiply(chunk &c, const spans &gates,
+                                                    const row_factors &rows, bool keeps) {
     grams sums = {};
 #pragma unroll(Steep ? 1 : 4)
     for (int step = 0; step < STEPS; step++) {
@@ -91,7 +98,8 @@ __device__ __forceinline__ grams scale_and_multiply(chunk &c, const spans &gates
         }
         auto a_place = square_of(c.a_and_q, step, 0), q_place = square_of(c.a_and_q, step, 1);
         square first = lt::to_accumulator(raw(a_place));
-        operand a = scaled(first, of_a, rows.a), q = scaled(lt::to_accumulator(raw(q_place)), of_q, rows.q);
+        operand a = scaled(first, of_a, rows.a),
+                q = scaled(lt::to_accumulator(raw(q_place)), of_q, rows.q);
         operand b = scaled(DPLR ? lt::to_accumulator(raw(square_of(c.b, step))) : first, of_right);
         lt::warp_mma(sums.ab, a, b), lt::warp_mma(sums.qb, q, b);
 #if DPLR
@@ -99,7 +107,9 @@ __device__ __forceinline__ grams scale_and_multiply(chunk &c, const spans &gates
         lt::warp_mma(sums.ak, a, k), lt::warp_mma(sums.qk, q, k);
         if (keeps) lt::store_tile(square_of(c.k, step), k);
 #endif
-        if (keeps) lt::store_tile(a_place, a), lt::store_tile(q_place, q), lt::store_tile(square_of(c.b, step), b);
+        if (keeps)
+            lt::store_tile(a_place, a), lt::store_tile(q_place, q),
+                lt::store_tile(square_of(c.b, step), b);
     }
     return sums;
 }
@@ -111,16 +121,18 @@ __device__ __forceinline__ void each_gram(chunk &c, const grams &sums, Store sto
     store(c.ab.view(), sums.ab, false), store(c.qb.view(), sums.qb, true);
     store(c.ak.view(), sums.ak, false), store(c.qk.view(), sums.qk, true);
 #else
-    store(c.ab.view(), by_column(sums.ab, c.write), false), store(c.qb.view(), by_column(sums.qb, c.write), true);
+    store(c.ab.view(), by_column(sums.ab, c.write), false),
+        store(c.qb.view(), by_column(sums.qb, c.write), true);
 #endif
 }
 
 __device__ __forceinline__ void prepare_gentle(chunk &c, const row_factors &rows) {
     spans gates = {ones_where([](int token, int gate) { return gate <= token; }),
                    ones_where([](int token, int gate) { return gate < token; })};
-    each_gram(c, scale_and_multiply<false>(c, gates, rows, true), [](auto tile, const square &sums, bool diagonal) {
-        lt::store_tile(tile, lower_part(sums, diagonal));
-    });
+    each_gram(c, scale_and_multiply<false>(c, gates, rows, true),
+              [](auto tile, const square &sums, bool diagonal) {
+                  lt::store_tile(tile, lower_part(sums, diagonal));
+              });
 }
 
 // No exponent is positive here. Two tokens first part at one level of a binary tree over the chunk,
@@ -132,9 +144,10 @@ __device__ __forceinline__ void prepare_steep(chunk &c, const row_factors &rows)
         bool last = half == CHUNK;
         auto middle = [&](int token) { return half ? (token & -2 * half) + half : token + 1; };
         auto start = [&](int token) { return last ? 0 : middle(token); };
-        spans gates = {ones_where([&](int token, int gate) { return gate >= start(token) && gate <= token; }),
-                       ones_where([&](int token, int gate) { return gate >= start(token) && gate < token; }),
-                       ones_where([&](int token, int gate) { return gate > token && gate < middle(token); })};
+        spans gates = {
+            ones_where([&](int token, int gate) { return gate >= start(token) && gate <= token; }),
+            ones_where([&](int token, int gate) { return gate >= start(token) && gate < token; }),
+            ones_where([&](int token, int gate) { return gate > token && gate < middle(token); })};
         grams sums = scale_and_multiply<true>(c, gates, rows, last);
         if (last) break;
         each_gram(c, sums, [&](auto tile, const square &products, bool diagonal) {
@@ -143,7 +156,9 @@ __device__ __forceinline__ void prepare_steep(chunk &c, const row_factors &rows)
             for (int i = 0; i < products.count; i++) {
                 int row = square::row_in_warp(i), column = square::column(i);
                 auto *place = &tile(row, column);
-                if (row + diagonal > column && (row ^ column) >= half && (row ^ column) < max(2 * half, 1)) *place = products[i];
+                if (row + diagonal > column && (row ^ column) >= half &&
+                    (row ^ column) < max(2 * half, 1))
+                    *place = products[i];
             }
         });
     }

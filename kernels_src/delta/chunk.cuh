@@ -18,7 +18,8 @@ using bf16 = __nv_bfloat16;
 using square = lt::accumulator<16>;
 using operand = lt::fragment<bf16, 16>;
 
-constexpr int CHUNK = DELTA_CHUNK, STEPS = (KEYS + 15) / 16, WIDTH = 16 * STEPS, SLICE = 64 * STATE_GROUPS;
+constexpr int CHUNK = DELTA_CHUNK, STEPS = (KEYS + 15) / 16, WIDTH = 16 * STEPS,
+              SLICE = 64 * STATE_GROUPS;
 
 struct chunk {
     lt::tile<bf16, 2 * CHUNK, WIDTH> a_and_q;

@@ -13,9 +13,11 @@
 #endif
 
 constexpr int SLOTS = lt::least<int>((SHARED_BYTES - 2048) / sizeof(chunk), 12);
-constexpr int PREPARERS = lt::least<int>(DELTA_PREPARING_WARPS, SLOTS), STATE_WARPS = 4 * STATE_GROUPS;
+constexpr int PREPARERS = lt::least<int>(DELTA_PREPARING_WARPS, SLOTS),
+              STATE_WARPS = 4 * STATE_GROUPS;
 constexpr int VALUE_SLICES = (VALUES + SLICE - 1) / SLICE;
-constexpr int PREPARER_REGISTERS = STATE_GROUPS > 1 ? 104 : 128, STATE_REGISTERS = STATE_GROUPS > 1 ? 152 : 240;
+constexpr int PREPARER_REGISTERS = STATE_GROUPS > 1 ? 104 : 128,
+              STATE_REGISTERS = STATE_GROUPS > 1 ? 152 : 240;
 // At the bottom of float32's range.
 constexpr float FORGOTTEN = 0x1p-120f;
 
@@ -37,23 +39,32 @@ __device__ __forceinline__ task find_task(const delta_piece *pieces, const delta
                                           const int *horizons, const delta_job &job) {
     unsigned transitions = job.replays ? 0 : job.cuts * job.heads * KEY_SLICES;
     bool transition = blockIdx.x < transitions;
-    unsigned block = blockIdx.x - (transition ? 0 : transitions), slices = transition ? KEY_SLICES : VALUE_SLICES;
+    unsigned block = blockIdx.x - (transition ? 0 : transitions),
+             slices = transition ? KEY_SLICES : VALUE_SLICES;
     int head = block / slices % job.heads, index = block / slices / job.heads;
     delta_piece piece = transition || job.replays ? cuts[index] : find_piece(pieces, job, index);
     if ((transition || job.replays) && piece.first) piece.sequence = -1;
-    task found = {piece, head, int(block % slices), (piece.length + CHUNK - 1) / CHUNK, transition, int64_t(piece.cut) * job.heads + head};
+    task found = {piece,
+                  head,
+                  int(block % slices),
+                  (piece.length + CHUNK - 1) / CHUNK,
+                  transition,
+                  int64_t(piece.cut) * job.heads + head};
     if (!job.replays || piece.sequence < 0) return found;
     int horizon = 0;
-    for (int i = 0; i < KEY_SLICES; i++) horizon = max(horizon, horizons[found.part * KEY_SLICES + i]);
+    for (int i = 0; i < KEY_SLICES; i++)
+        horizon = max(horizon, horizons[found.part * KEY_SLICES + i]);
     found.chunks = min(found.chunks, horizon);
     return found;
 }
 
 __device__ __forceinline__ int chunks_left(const task &mine, shared_memory &shared) {
-    return mine.transition ? __shfl_sync(lt::all_lanes, *(volatile int *)&shared.chunks, 0) : mine.chunks;
+    return mine.transition ? __shfl_sync(lt::all_lanes, *(volatile int *)&shared.chunks, 0)
+                           : mine.chunks;
 }
 
-__device__ __forceinline__ void load_chunk(chunk &c, const token_inputs &in, const delta_job &job, int tokens, int values) {
+__device__ __forceinline__ void load_chunk(chunk &c, const token_inputs &in, const delta_job &job,
+                                           int tokens, int values) {
     auto load_keys = [&](auto place, const IN *source, int input) {
         lt::copy_tile<KEY_ALIGN>(place, source, job.of[input].token, tokens, KEYS);
     };
@@ -75,23 +86,29 @@ __device__ __forceinline__ void load_chunk(chunk &c, const token_inputs &in, con
     lt::copy_wait();
 }
 
-__device__ __forceinline__ void prepare_chunks(shared_memory &shared, token_inputs inputs, const task &mine, const delta_job &job, int warp) {
+__device__ __forceinline__ void prepare_chunks(shared_memory &shared, token_inputs inputs,
+                                               const task &mine, const delta_job &job, int warp) {
     inputs.v += mine.slice * SLICE;
     ring::cursor at = {warp};
 #pragma unroll 1
     for (int index = warp; index < chunks_left(mine, shared); index += PREPARERS, at += PREPARERS) {
-        token_inputs in = inputs.at(job, job.packed ? 0 : mine.piece.sequence, mine.piece.begin + index * CHUNK, mine.head);
+        token_inputs in = inputs.at(job, job.packed ? 0 : mine.piece.sequence,
+                                    mine.piece.begin + index * CHUNK, mine.head);
         chunk &c = shared.pipe.acquire(at);
-        load_chunk(c, in, job, mine.piece.length - index * CHUNK, mine.transition ? 0 : VALUES - mine.slice * SLICE);
+        load_chunk(c, in, job, mine.piece.length - index * CHUNK,
+                   mine.transition ? 0 : VALUES - mine.slice * SLICE);
         if (apply_gates(c)) *job.error = DEVICE_ERROR_GATE, atomicOr(&shared.refused, 1);
- __syncwarp();
- solve(c);
+        __syncwarp();
+        solve(c);
         shared.pipe.commit(at);
     }
 }
 
-// Through this warp's columns of v, which it has read, to turn it. Then a lane has eight columns of a token.
-__device__ __forceinline__ void write_output(square sums, const chunk &c, IN *o, const delta_job &job, int warp, int tokens, int columns) {
+// Through this warp's columns of v, which it has read, to turn it. Then a lane has eight columns of
+// a token.
+__device__ __forceinline__ void write_output(square sums, const chunk &c, IN *o,
+                                             const delta_job &job, int warp, int tokens,
+                                             int columns) {
     constexpr int ROW_BYTES = VALUES * sizeof(IN);
     auto place = square_of(c.v, warp);
 #pragma unroll
@@ -100,8 +117,9 @@ __device__ __forceinline__ void write_output(square sums, const chunk &c, IN *o,
     __syncwarp();
     int token = lt::lane_index() / 2, column = lt::lane_index() % 2 * 8;
     if (token < tokens)
-        lt::store<lt::least(ROW_BYTES & -ROW_BYTES, 16)>(o + token * job.heads * int64_t(VALUES) + column,
-                  lt::load<8, 16>(&place(token, column)), VALUES % SLICE ? columns - column : 8);
+        lt::store<lt::least(ROW_BYTES & -ROW_BYTES, 16)>(
+            o + token * job.heads * int64_t(VALUES) + column,
+            lt::load<8, 16>(&place(token, column)), VALUES % SLICE ? columns - column : 8);
 }
 
 // The last warp to find M gone sets an end that no other can have passed.
@@ -114,14 +132,17 @@ __device__ __forceinline__ bool forgets(state_sums &state, shared_memory &shared
     return gone;
 }
 
-__device__ __forceinline__ void carry_state(shared_memory &shared, const float *from, float *to, IN *o, const task &mine, const delta_job &job, int warp) {
+__device__ __forceinline__ void carry_state(shared_memory &shared, const float *from, float *to,
+                                            IN *o, const task &mine, const delta_job &job,
+                                            int warp) {
     int first = mine.slice * SLICE + 16 * warp, column = first + lt::lane_index() / 4;
     state_sums state;
     from = from ? from + state.column(0) * VALUES + column : nullptr;
 #pragma unroll
     for (int i = 0; i < state.count; i++) {
         int key = i / 4 * 8 + i % 2, lower = i / 2 % 2 * 8;
-        bool inside = (KEYS == WIDTH || state.column(i) < KEYS) && (VALUES % SLICE == 0 || column + lower < VALUES);
+        bool inside = (KEYS == WIDTH || state.column(i) < KEYS) &&
+                      (VALUES % SLICE == 0 || column + lower < VALUES);
         state[i] = mine.transition && state.column(i) == column + lower && column + lower < KEYS;
         if (from && inside) state[i] = from[key * VALUES + lower];
     }
@@ -130,11 +151,13 @@ __device__ __forceinline__ void carry_state(shared_memory &shared, const float *
     bool watches = mine.transition;
     o += first;
 #pragma unroll 1
-    for (int index = 0; index < chunks_left(mine, shared); index++, ++at, o += CHUNK * job.heads * int64_t(VALUES)) {
+    for (int index = 0; index < chunks_left(mine, shared);
+         index++, ++at, o += CHUNK * job.heads * int64_t(VALUES)) {
         auto rounded = lt::to_fragment<bf16>(state);
         const chunk &c = shared.pipe.wait(at);
         advance(state, rounded, c, warp / 4, [&](const square &sums) {
-            write_output(sums, c, o, job, warp, mine.transition ? 0 : mine.piece.length - index * CHUNK, VALUES - first);
+            write_output(sums, c, o, job, warp,
+                         mine.transition ? 0 : mine.piece.length - index * CHUNK, VALUES - first);
         });
         if (watches && index % 4 == 3) watches = !forgets(state, shared, index);
         shared.pipe.release(at);
@@ -151,7 +174,9 @@ __device__ __forceinline__ void carry_state(shared_memory &shared, const float *
 #pragma unroll
     for (int i = 0; i < state.count; i++) {
         int key = i / 4 * 8 + i % 2, lower = i / 2 % 2 * 8;
-        if ((KEYS == WIDTH || state.column(i) < KEYS) && (VALUES % SLICE == 0 || column + lower < VALUES)) to[key * VALUES + lower] = state[i];
+        if ((KEYS == WIDTH || state.column(i) < KEYS) &&
+            (VALUES % SLICE == 0 || column + lower < VALUES))
+            to[key * VALUES + lower] = state[i];
     }
 }
 
@@ -171,10 +196,16 @@ extern "C" __global__ void __launch_bounds__(32 * (DELTA_PREPARING_WARPS + STATE
         lt::claim_registers<STATE_REGISTERS>();
         const delta_piece &piece = mine.piece;
         float *of_part = carried + mine.part * KEYS * VALUES;
-        const float *from = job.replays ? of_part : piece.first ? state_of(initial, job.initial, piece.sequence, mine.head) : nullptr;
-        float *to = job.replays ? nullptr : mine.transition ? transitions + mine.part * KEYS * KEYS
-                    : piece.cut >= 0 ? of_part : state_of(final, job.final, piece.sequence, mine.head);
-        carry_state(shared, from, to, output_of(o, job, piece, mine.head), mine, job, warp - DELTA_PREPARING_WARPS);
+        const float *from = job.replays ? of_part
+                            : piece.first
+                                ? state_of(initial, job.initial, piece.sequence, mine.head)
+                                : nullptr;
+        float *to = job.replays       ? nullptr
+                    : mine.transition ? transitions + mine.part * KEYS * KEYS
+                    : piece.cut >= 0  ? of_part
+                                      : state_of(final, job.final, piece.sequence, mine.head);
+        carry_state(shared, from, to, output_of(o, job, piece, mine.head), mine, job,
+                    warp - DELTA_PREPARING_WARPS);
         if (mine.transition && warp == DELTA_PREPARING_WARPS && lt::lane_index() == 0)
             horizons[mine.part * KEY_SLICES + mine.slice] = *(volatile int *)&shared.chunks;
     }

@@ -17,9 +17,10 @@ struct token_inputs {
             return pointer + batch * stride.batch + token * stride.token + of_head * stride.head;
         };
         int key_head = head / job.group;
-        return {moved(q, DELTA_Q, key_head), moved(k, DELTA_K, key_head), moved(v, DELTA_V, head),
-                moved(a, DELTA_A, head),     moved(b, DELTA_B, head),
-                moved(gate, DELTA_GATE, head), moved(beta, DELTA_BETA, head)};
+        return {moved(q, DELTA_Q, key_head),  moved(k, DELTA_K, key_head),
+                moved(v, DELTA_V, head),      moved(a, DELTA_A, head),
+                moved(b, DELTA_B, head),      moved(gate, DELTA_GATE, head),
+                moved(beta, DELTA_BETA, head)};
     }
 };
 
@@ -36,11 +37,13 @@ __device__ __forceinline__ delta_piece find_piece(const delta_piece *pieces, con
 }
 
 template <class T>
-__device__ __forceinline__ T *state_of(T *states, const delta_strides &stride, int sequence, int head) {
+__device__ __forceinline__ T *state_of(T *states, const delta_strides &stride, int sequence,
+                                       int head) {
     return states ? states + sequence * stride.batch + head * stride.head : nullptr;
 }
 
-__device__ __forceinline__ IN *output_of(IN *o, const delta_job &job, const delta_piece &piece, int head) {
+__device__ __forceinline__ IN *output_of(IN *o, const delta_job &job, const delta_piece &piece,
+                                         int head) {
     int64_t token = (job.packed ? 0 : int64_t(piece.sequence) * job.tokens) + piece.begin;
     return o + (token * job.heads + head) * VALUES;
 }

@@ -17,7 +17,8 @@ __device__ __forceinline__ square gram(const chunk &c, int left, int right) {
     square products = {};
 #pragma unroll
     for (int step = 0; step < STEPS; step++)
-        lt::warp_mma(products, raw(square_of(c.a_and_q, step, left)), raw(square_of(c.a_and_q, step, right)));
+        lt::warp_mma(products, raw(square_of(c.a_and_q, step, left)),
+                     raw(square_of(c.a_and_q, step, right)));
     return products;
 }
 
@@ -32,7 +33,9 @@ __device__ __forceinline__ void inverse_norms(float (&factors)[2], const square 
 }
 
 __device__ __forceinline__ square lower_part(const square &values, bool diagonal) {
-    return square_from([&](int i) { return square::column(i) < square::row_in_warp(i) + diagonal ? values[i] : 0; });
+    return square_from([&](int i) {
+        return square::column(i) < square::row_in_warp(i) + diagonal ? values[i] : 0;
+    });
 }
 
 // By substitution in float32. A lane takes a column of the identity, or of lower(A K').

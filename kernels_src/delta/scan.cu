@@ -1,6 +1,6 @@
-// Carries the state across the parts of a cut sequence. A part maps a state S to M S + N. This turns
-// each part's N into the state that it starts from, and writes the sequence's last state. A block
-// takes a few columns of one head, and a thread one row of those.
+// Carries the state across the parts of a cut sequence. A part maps a state S to M S + N. This
+// turns each part's N into the state that it starts from, and writes the sequence's last state. A
+// block takes a few columns of one head, and a thread one row of those.
 #include "delta/job.h"
 
 constexpr int COLUMNS = DELTA_SCAN_COLUMNS, BLOCKS = (VALUES + COLUMNS - 1) / COLUMNS;

@@ -39,8 +39,12 @@ __device__ __forceinline__ bool apply_gates(chunk &c) {
         float strength = __shfl_sync(lt::all_lanes, written[i / 4], column % 8 * 4);
         return lt::ptx::exp2(of_row[i / 2 % 2] - sum_to(column)) * strength;
     });
-    lt::store_tile(c.ab, lower_part(square_from([&](int i) { return kk[i] * between[i] * -of_k[i / 2 % 2]; }), false));
-    lt::store_tile(c.qb, lower_part(square_from([&](int i) { return qk[i] * between[i] * of_q[i / 2 % 2]; }), true));
+    lt::store_tile(
+        c.ab, lower_part(square_from([&](int i) { return kk[i] * between[i] * -of_k[i / 2 % 2]; }),
+                         false));
+    lt::store_tile(
+        c.qb,
+        lower_part(square_from([&](int i) { return qk[i] * between[i] * of_q[i / 2 % 2]; }), true));
 #pragma unroll
     for (int i = 0; i < 2 && lt::lane_index() % 4 == 0; i++) {
         int row = square::row_in_warp(2 * i);

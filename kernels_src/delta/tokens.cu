@@ -24,7 +24,8 @@ __device__ __forceinline__ rows load_rows(const T *channels) {
     lt::vec<four, ROWS / 4> values;
 #pragma unroll
     for (int i = 0; i < ROWS; i += 4)
-        values[i / 4] = load_four<Align>(channels + row_of(i), KEYS == ROWS * GROUPS ? 4 : KEYS - row_of(i));
+        values[i / 4] =
+            load_four<Align>(channels + row_of(i), KEYS == ROWS * GROUPS ? 4 : KEYS - row_of(i));
     return lt::bit_cast<rows>(values);
 }
 
@@ -71,7 +72,8 @@ struct state_share {
         else gates[0] = gate ? float(*gate) : 0;
         bool positive = false;
 #pragma unroll
-        for (int i = 0; i < (PER_CHANNEL ? ROWS : 1); i++) positive |= gates[i] > 0, gates[i] = expf(gates[i]);
+        for (int i = 0; i < (PER_CHANNEL ? ROWS : 1); i++)
+            positive |= gates[i] > 0, gates[i] = expf(gates[i]);
 #pragma unroll
         for (int i = 0; i < 4 * ROWS; i++) row[i / 4][i % 4] *= gates[PER_CHANNEL ? i / 4 : 0];
         return positive;
@@ -81,7 +83,8 @@ struct state_share {
 extern "C" __global__ void __launch_bounds__(DELTA_TOKEN_THREADS)
     delta_tokens(DELTA_PARAMETERS, const __grid_constant__ delta_job job) {
     constexpr int WARPS = DELTA_TOKEN_THREADS / 32, BLOCKS_EACH = (WARPS_EACH + WARPS - 1) / WARPS;
-    int warp = blockIdx.x % BLOCKS_EACH * WARPS + threadIdx.x / 32, head = blockIdx.x / BLOCKS_EACH % job.heads;
+    int warp = blockIdx.x % BLOCKS_EACH * WARPS + threadIdx.x / 32,
+        head = blockIdx.x / BLOCKS_EACH % job.heads;
     delta_piece piece = find_piece(pieces, job, blockIdx.x / BLOCKS_EACH / job.heads);
     if (piece.sequence < 0 || warp >= WARPS_EACH) return;
     int column = 4 * (warp * LANES_ACROSS + threadIdx.x % LANES_ACROSS);
@@ -92,13 +95,16 @@ extern "C" __global__ void __launch_bounds__(DELTA_TOKEN_THREADS)
     initial = state_of(initial, job.initial, piece.sequence, head);
 #pragma unroll
     for (int i = 0; i < ROWS; i++)
-        if (initial) state.row[i] = lt::load<4, STATE_ALIGN>(initial + row_of(i) * VALUES + column, present(i));
+        if (initial)
+            state.row[i] =
+                lt::load<4, STATE_ALIGN>(initial + row_of(i) * VALUES + column, present(i));
 
     o = output_of(o, job, piece, head) + column;
     bool refused = false;
 #pragma unroll 1
     for (int t = 0; t < piece.length; t++, o += job.heads * int64_t(VALUES)) {
-        token_inputs in = token_inputs{q, k, v, a, b, gate, beta}.at(job, job.packed ? 0 : piece.sequence, piece.begin + t, head);
+        token_inputs in = token_inputs{q, k, v, a, b, gate, beta}.at(
+            job, job.packed ? 0 : piece.sequence, piece.begin + t, head);
         four value = load_four<VALUE_ALIGN>(in.v + column, columns), recalled;
         if (DPLR) recalled = state.read(load_key(in.a));
         refused |= state.decay(in.gate);
@@ -112,9 +118,11 @@ extern "C" __global__ void __launch_bounds__(DELTA_TOKEN_THREADS)
         }
         state.write(key, value);
         four out = state.read(load_key(in.q));
-        lt::vec<IN, 4> rounded = {IN(job.scale * out[0]), IN(job.scale * out[1]), IN(job.scale * out[2]), IN(job.scale * out[3])};
+        lt::vec<IN, 4> rounded = {IN(job.scale * out[0]), IN(job.scale * out[1]),
+                                  IN(job.scale * out[2]), IN(job.scale * out[3])};
         constexpr int ROW_BYTES = VALUES * sizeof(IN);
-        if (threadIdx.x % 32 < LANES_ACROSS) lt::store<lt::least(ROW_BYTES & -ROW_BYTES, 16)>(o, rounded, columns);
+        if (threadIdx.x % 32 < LANES_ACROSS)
+            lt::store<lt::least(ROW_BYTES & -ROW_BYTES, 16)>(o, rounded, columns);
     }
 
     if (__any_sync(lt::all_lanes, refused)) {
@@ -123,5 +131,6 @@ extern "C" __global__ void __launch_bounds__(DELTA_TOKEN_THREADS)
     }
     final = state_of(final, job.final, piece.sequence, head);
 #pragma unroll
-    for (int i = 0; i < ROWS; i++) lt::store<STATE_ALIGN>(final + row_of(i) * VALUES + column, state.row[i], present(i));
+    for (int i = 0; i < ROWS; i++)
+        lt::store<STATE_ALIGN>(final + row_of(i) * VALUES + column, state.row[i], present(i));
 }

@@ -95,7 +95,8 @@ __device__ __forceinline__ accumulator<N> to_accumulator(const fragment<T, N> &v
 
 // sums += a b', by one warp on its own 16 rows of each. The result is there at once.
 template <class T>
-__device__ __forceinline__ void warp_mma(accumulator<16> &sums, const fragment<T, 16> &a, const fragment<T, 16> &b) {
+__device__ __forceinline__ void warp_mma(accumulator<16> &sums, const fragment<T, 16> &a,
+                                         const fragment<T, 16> &b) {
     static_assert(is_half<T>, "warp_mma takes 16-bit fragments");
     ptx::mma<T>(sums.value, a.word, b.word);
 }
@@ -143,7 +144,8 @@ __device__ __forceinline__ auto load_accumulator(const Tile &source) {
     } else {
         accumulator<View::columns> result;
 #pragma unroll
-        for (int i = 0; i < result.count; i++) result[i] = view(result.row_in_warp(i), result.column(i));
+        for (int i = 0; i < result.count; i++)
+            result[i] = view(result.row_in_warp(i), result.column(i));
         return result;
     }
 }

@@ -45,8 +45,9 @@ __device__ __forceinline__ void store_matrices(void *row, const uint32_t *words)
 template <class T>
 __device__ __forceinline__ void mma(float *sums, const uint32_t *a, const uint32_t *b) {
 #define LT_MMA(types)                                                                              \
-    asm("mma.sync.aligned.m16n8k16.row.col.f32." types ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
+    asm("mma.sync.aligned.m16n8k16.row.col.f32." types                                             \
+        ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                     \
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                               \
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[half]), "r"(b[half + 2]))
 #pragma unroll
     for (int half = 0; half < 2; half++, sums += 4) {

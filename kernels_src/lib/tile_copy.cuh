@@ -16,7 +16,8 @@ __device__ __forceinline__ void copy_tile(const Tile &target, const T *source, i
     static_assert(View::order == row_major && sizeof(T) == sizeof(typename View::element),
                   "copy_tile needs a row-major tile with elements of the source's size");
     constexpr int bytes = greatest<int>(Align, sizeof(T)), each = bytes / sizeof(T);
-    constexpr int in_row = View::columns / each, lanes = in_row >= 32 ? 32 : 1 << detail::log2_of(2 * in_row - 1);
+    constexpr int in_row = View::columns / each,
+                  lanes = in_row >= 32 ? 32 : 1 << detail::log2_of(2 * in_row - 1);
     constexpr int down = 32 / lanes;
     unsigned lane = ptx::fresh_lane() % 32;
     int first_row = lane / lanes;
@@ -31,7 +32,9 @@ __device__ __forceinline__ void copy_tile(const Tile &target, const T *source, i
             int row = first_row + step, size = row < rows ? present : 0;
             if (View::rows % down && row >= View::rows) break;
             if constexpr (bytes >= 4) ptx::copy_async<bytes>(&view(row, column), from, size);
-            else (bits_of<bytes> &)view(row, column) = size ? __ldg((const bits_of<bytes> *)from) : 0;
+            else
+                (bits_of<bytes> &)view(row, column) =
+                    size ? __ldg((const bits_of<bytes> *)from) : 0;
         }
     }
 }

@@ -36,11 +36,12 @@ __device__ __forceinline__ work_item find_item(const matmul_job &job, unsigned i
             locate<INDEX_MAP_OPERANDS>(job.layers, layer)};
 }
 
+// The flag before all of these says whether any is set.
 __device__ __forceinline__ int64_t redo_index(const matmul_output &out, unsigned layer, int row,
                                               int column) {
     int64_t down = (out.rows + MATMUL_REDO_ROWS - 1) / MATMUL_REDO_ROWS;
     int64_t across = (out.columns + MATMUL_REDO_COLUMNS - 1) / MATMUL_REDO_COLUMNS;
-    return (layer * down + row / MATMUL_REDO_ROWS) * across + column / MATMUL_REDO_COLUMNS;
+    return 1 + (layer * down + row / MATMUL_REDO_ROWS) * across + column / MATMUL_REDO_COLUMNS;
 }
 
 // Moves `part` into `total`, and leaves in `part` what rounding would have lost.

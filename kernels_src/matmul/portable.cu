@@ -75,6 +75,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     int row = threadIdx.x / (TILE_N / 4) * 4, column = threadIdx.x % (TILE_N / 4) * 4;
     lt::ptx::admit_next_launch();
     lt::ptx::await_previous_launch();
+    if (REDO && !redo[0]) return;
     for (unsigned index = blockIdx.x; index < job.items; index += gridDim.x) {
         work_item item = find_item(job, index, TILE_M, TILE_N);
         int top = item.row + row, left = item.column + column;

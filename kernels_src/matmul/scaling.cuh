@@ -19,12 +19,16 @@ __device__ __forceinline__ int scale_exponent(matmul_range range) {
     return max(int(range.largest >> 23) - 127 - 14, -126);
 }
 
-// A scaled sum below this is not to be trusted. With an infinity or a NaN in the line, none is.
-__device__ __forceinline__ float least_trusted(matmul_range range) {
-    return range.largest >= 0x7f800000 ? NAN : range.losses * SUM_FOR_EACH_LOSS;
-}
+struct line_scale {
+    // A scaled sum below `least` is not to be trusted, unless the other line is all zeros. With an
+    // infinity or a NaN in the line, it is NaN, and no sum is.
+    float least, filled;
+    // The scale in two factors: two whole scales may overflow where the result does not.
+    float half, rest;
+};
 
-// In two steps, as the whole factor may lie outside float32's range when the result does not.
-__device__ __forceinline__ float unscaled(float sum, int exponent) {
-    return sum * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
+__device__ __forceinline__ line_scale scale_of(matmul_range range) {
+    int exponent = scale_exponent(range);
+    return {range.largest >= 0x7f800000 ? NAN : range.losses * SUM_FOR_EACH_LOSS, float(range.largest != 0),
+            power_of_two(exponent >> 1), power_of_two(exponent - (exponent >> 1))};
 }

@@ -3,9 +3,9 @@
 // blocks of a cluster take neighbouring tiles, and share the loading of what they both need.
 //
 // With two PLANES the operands are split float32 (scaling.cuh), and three products make the sum.
-#include "matmul/scaling.cuh"
 #include "matmul/wgmma_load.cuh"
 #include "matmul/wgmma_store.cuh"
+#include "matmul/wgmma_unscale.cuh"
 #include <lunatile/wgmma.cuh>
 
 constexpr int CONSUMERS = TILE_M / 64, CLUSTER = CLUSTER_M * CLUSTER_N;
@@ -119,48 +119,24 @@ __device__ __forceinline__ void multiply(sums_type &sums, ring &pipe, ring::curs
 }
 #endif
 
-struct split_facts {
-    const matmul_range *a_ranges, *b_ranges;
-    bool *redo;
-};
-
-// Undoes the scaling of a chunk. If any of its sums is in doubt, the portable kernel gets it.
-__device__ __forceinline__ bool unscale(lt::accumulator<CHUNK> &sums, const split_facts &facts,
-                                        const matmul_output &out, const work_item &item, int row,
-                                        int column) {
-    static_assert(PLANES == 1 || CHUNK == MATMUL_REDO_COLUMNS);
-    const matmul_range *of_rows = facts.a_ranges + item.at.offset[MATMUL_A] / 2 * out.rows;
-    const matmul_range *of_columns = facts.b_ranges + item.at.offset[MATMUL_B] / 2 * out.columns;
-    bool trusted = true;
-#pragma unroll
-    for (int i = 0; i < sums.count; i++) {
-        int r = row + sums.row_in_warp(i), c = column + sums.column(i);
-        matmul_range a = of_rows[min(r, out.rows - 1)], b = of_columns[min(c, out.columns - 1)];
-        // A line of zeros gives an exact zero, unless the other line is not finite.
-        float least = (least_trusted(a) + least_trusted(b)) * float(a.largest && b.largest);
-        trusted &= fabsf(sums[i]) >= least || r >= out.rows || c >= out.columns;
-        sums[i] = unscaled(sums[i], scale_exponent(a) + scale_exponent(b));
-    }
-    trusted = __all_sync(lt::all_lanes, trusted);
-    if (lt::lane_index() == 0) facts.redo[redo_index(out, item.layer, row, column)] = !trusted;
-    return trusted;
-}
-
 __device__ __forceinline__ void consume(ring &pipe, warp_output output, const split_facts &facts,
                                         int warp) {
     const matmul_job &job = output.job;
     ring::cursor at;
     sums_type sums;
     each_item(job, [&](const work_item &item) {
-        multiply(sums, pipe, at, warp / 4, (item.end_k - item.first_k + DEPTH - 1) / DEPTH);
         int row = item.row + 16 * warp;
+        tile_ranges ranges;
+        if (PLANES > 1) ranges.load(facts, job.out, item, row);
+        multiply(sums, pipe, at, warp / 4, (item.end_k - item.first_k + DEPTH - 1) / DEPTH);
 #pragma unroll
         for (int j = 0; j < TILE_N / CHUNK; j++) {
             int column = item.column + j * CHUNK;
             if (row >= job.out.rows || column >= job.out.columns) break;
             lt::accumulator<CHUNK> chunk = sums.columns<CHUNK>(j);
-            if (PLANES == 1 || unscale(chunk, facts, job.out, item, row, column))
+            if (PLANES == 1 || ranges.unscale(chunk, j, job.out.rows - row, job.out.columns - column))
                 output.store(chunk, item, row, column);
+            else facts.redo[0] = facts.redo[redo_index(job.out, item.layer, row, column)] = true;
         }
     });
     lt::tma_store_wait();

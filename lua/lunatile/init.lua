@@ -54,7 +54,11 @@ local lt = {
   reference = {
     mode = operations.mode.reference,
     matmul = operations.matmul.reference,
-    delta = { dplr = delta.dplr.reference, gated = delta.gated.reference, kda = delta.kda.reference },
+    delta = {
+      dplr = delta.dplr.reference,
+      gated = delta.gated.reference,
+      kda = delta.kda.reference,
+    },
   },
 }
 

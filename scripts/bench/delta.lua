@@ -35,7 +35,11 @@ local function inputs_of(case)
   local g = case.strong and lt.rand(gates):log() * 8
     or case.op == "dplr" and lt.randn(gates):sigmoid() * -0.6065
     or lt.randn(gates):sigmoid():log() / (case.faint and 1e4 or 4)
-  local inputs = { q = unit_rows(shape):to "bfloat16", k = unit_rows(shape):to "bfloat16", v = lt.randn(shape, "bfloat16") }
+  local inputs = {
+    q = unit_rows(shape):to "bfloat16",
+    k = unit_rows(shape):to "bfloat16",
+    v = lt.randn(shape, "bfloat16"),
+  }
   if case.op == "dplr" then
     local removed = unit_rows(shape)
     inputs.a, inputs.gk = (-removed):to "bfloat16", g:to "bfloat16"
@@ -69,7 +73,8 @@ local cases = {
 -- These come last, or their small sizes would choose FLA's configurations.
 local checks, requests = {}, { unpack(cases) }
 for i, size in ipairs { { "dplr", 64, 64 }, { "gated", 32, 128 }, { "kda", 32, 128 } } do
-  local case = { op = size[1], shape = { 1, 256, size[2], size[3] }, folder = support.make_folder() }
+  local case =
+    { op = size[1], shape = { 1, 256, size[2], size[3] }, folder = support.make_folder() }
   checks[i], requests[#requests + 1] = { case = case, inputs = inputs_of(case) }, case
   for name, x in pairs(checks[i].inputs) do
     support.write_floats(("%s/%s.bin"):format(case.folder, name), x)
@@ -98,7 +103,9 @@ end
 -- Of the first 512 tokens of one head, as the reference is slow.
 local function error_of(case, inputs, o)
   local function corner(x)
-    return x:narrow(1, 1, 1):narrow(2, 1, math.min(512, case.lengths and case.lengths[1] or x.shape[2])):narrow(3, 1, 1)
+    return x:narrow(1, 1, 1)
+      :narrow(2, 1, math.min(512, case.lengths and case.lengths[1] or x.shape[2]))
+      :narrow(3, 1, 1)
   end
   local part = {}
   for name, x in pairs(inputs) do
@@ -137,17 +144,30 @@ for i, case in ipairs(cases) do
     lt.delta[case.op](arguments):free()
   end, { seconds = 0.05, warm = false, wall = false }).median_us
   local fla = peers[i].fla
-  support.row(label(case), time, support.floor_us(bytes), fla, fla and fla / time, error_of(case, tensors, o),
-    lt.explain(lt.delta[case.op], arguments).workspace / 1e6)
+  support.row(
+    label(case),
+    time,
+    support.floor_us(bytes),
+    fla,
+    fla and fla / time,
+    error_of(case, tensors, o),
+    lt.explain(lt.delta[case.op], arguments).workspace / 1e6
+  )
 end
 
 support.header("Relative RMS error on the same data", "lunatile", "FLA", "Between them")
 for _, check in ipairs(checks) do
-  local ours, want = lt.delta[check.case.op](check.inputs), lt.reference.delta[check.case.op](check.inputs)
+  local ours, want =
+    lt.delta[check.case.op](check.inputs), lt.reference.delta[check.case.op](check.inputs)
   local theirs = support.read_floats(check.case.folder .. "/o.bin", ours.shape)
   local function error_text(got, wanted)
     return got and ("%.4f"):format(testing.rms_error(got, wanted))
   end
-  support.row(label(check.case), error_text(ours, want), error_text(theirs, want), error_text(theirs, ours))
+  support.row(
+    label(check.case),
+    error_text(ours, want),
+    error_text(theirs, want),
+    error_text(theirs, ours)
+  )
   support.remove_folder(check.case.folder)
 end

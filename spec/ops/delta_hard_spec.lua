@@ -5,7 +5,8 @@ local lt = require "lunatile"
 local support = require "spec.support.delta"
 local testing = require "lunatile.testing"
 
-local inputs, with, narrowed, agrees = support.inputs, support.with, support.narrowed, support.agrees
+local inputs, with, narrowed, agrees =
+  support.inputs, support.with, support.narrowed, support.agrees
 local SAME = { rtol = 0, atol = 0 }
 
 describe("lt.delta", function()
@@ -15,10 +16,12 @@ describe("lt.delta", function()
   end)
 
   local function packed(size, tokens, offsets_to)
-    local offsets = { 0, math.random(tokens - 1), math.random(tokens - 1), math.random(tokens - 1), tokens }
+    local offsets =
+      { 0, math.random(tokens - 1), math.random(tokens - 1), math.random(tokens - 1), tokens }
     table.sort(offsets)
     local given = inputs("dplr", { 1, tokens, 2, size })
-    local options = { cu_seqlens = offsets, scale = 0.25, initial_state = lt.randn { 4, 2, size, size } }
+    local options =
+      { cu_seqlens = offsets, scale = 0.25, initial_state = lt.randn { 4, 2, size, size } }
     local want = agrees("dplr", with(given, options))
     for bytes = 2, offsets_to, 2 do
       local shifted = {}
@@ -35,11 +38,14 @@ describe("lt.delta", function()
   end)
 
   for _, size in ipairs { 50, 100, 200 } do
-    helpers.it_on_gpu(("takes heads of %d at ten lengths and every offset #huge"):format(size), function()
-      for _, tokens in ipairs { 64, 100, 128, 200, 256, 300, 512, 1000, 1024, 2048 } do
-        packed(size, tokens, tokens < 512 and 14 or 2)
+    helpers.it_on_gpu(
+      ("takes heads of %d at ten lengths and every offset #huge"):format(size),
+      function()
+        for _, tokens in ipairs { 64, 100, 128, 200, 256, 300, 512, 1000, 1024, 2048 } do
+          packed(size, tokens, tokens < 512 and 14 or 2)
+        end
       end
-    end)
+    )
   end
 
   local function faint(shape)
@@ -48,7 +54,9 @@ describe("lt.delta", function()
 
   local function with_keys(rule, tokens, keys, strength)
     local given = inputs(rule, { 1, tokens, 1, 64, gates = faint })
-    keys = (keys / (keys * keys):sum(4):sqrt():view { 1, -1, 1, 1 }):expand(given.k.shape):to "bfloat16"
+    keys = (keys / (keys * keys):sum(4):sqrt():view { 1, -1, 1, 1 })
+      :expand(given.k.shape)
+      :to "bfloat16"
     given.q, given.k = keys, keys
     if rule == "dplr" then
       given.a, given.b = -keys, (keys:to "float32" * strength):to "bfloat16"
@@ -65,7 +73,11 @@ describe("lt.delta", function()
 
     it(rule .. " survives a repeated key, and correlated keys", function()
       agrees(rule, with_keys(rule, 512, lt.randn { 1, 1, 1, 64 }, 0.99), 0.05)
-      agrees(rule, with_keys(rule, 1024, lt.randn { 1, 1, 1, 64 } + lt.randn { 1, 1024, 1, 64 } * 0.3, 0.9), 0.02)
+      agrees(
+        rule,
+        with_keys(rule, 1024, lt.randn { 1, 1, 1, 64 } + lt.randn { 1, 1024, 1, 64 } * 0.3, 0.9),
+        0.02
+      )
     end)
   end
 
@@ -87,7 +99,8 @@ describe("lt.delta", function()
     local length, count = 256, 2100
     local shape = { 1, length * count, 32, 128 }
     local x, beta = lt.randn(shape, "bfloat16"), lt.rand({ 1, shape[2], 32 }, "bfloat16")
-    local given = { q = x, k = x, v = lt.randn(shape, "bfloat16"), g = -beta, beta = beta, l2norm = true }
+    local given =
+      { q = x, k = x, v = lt.randn(shape, "bfloat16"), g = -beta, beta = beta, l2norm = true }
     local o, state = lt.delta.gated(with(given, { cu_seqlens = lt.arange(count + 1) * length }))
     for _, i in ipairs { 1, 2049, count } do
       local part, part_state = lt.delta.gated(narrowed(given, 2, (i - 1) * length + 1, length))

@@ -3,7 +3,8 @@ local lt = require "lunatile"
 local support = require "spec.support.delta"
 local testing = require "lunatile.testing"
 
-local inputs, with, narrowed, agrees = support.inputs, support.with, support.narrowed, support.agrees
+local inputs, with, narrowed, agrees =
+  support.inputs, support.with, support.narrowed, support.agrees
 local METHODS, SAME = { "chunks", "tokens" }, { rtol = 0, atol = 0 }
 
 for _, rule in ipairs(support.RULES) do
@@ -28,7 +29,10 @@ for _, rule in ipairs(support.RULES) do
     end)
 
     it("carries a state through batches of heads, by either method", function()
-      local given = with(inputs(rule, { 2, 70, 2, 64 }), { initial_state = lt.randn { 2, 2, 64, 64 }, scale = -0.5 })
+      local given = with(
+        inputs(rule, { 2, 70, 2, 64 }),
+        { initial_state = lt.randn { 2, 2, 64, 64 }, scale = -0.5 }
+      )
       agrees(rule, with(given, { method = "chunks" }))
       local _, state = agrees(rule, with(given, { method = "tokens" }))
       assert.rms_close(state, select(2, lt.reference.delta[rule](given)), 1e-6)
@@ -43,7 +47,8 @@ for _, rule in ipairs(support.RULES) do
       local want, want_state = lt.reference.delta[rule](given)
       local _, state = run(narrowed(given, 2, 1, 23))
       for _, span in ipairs { { 24, 17 }, { 41, 1 } } do
-        local o = run(with(narrowed(given, 2, unpack(span)), { initial_state = state, inplace = true }))
+        local o =
+          run(with(narrowed(given, 2, unpack(span)), { initial_state = state, inplace = true }))
         assert.rms_close(o, want:narrow(2, unpack(span)), support.TOLERANCE[rule])
       end
       assert.rms_close(state, want_state, support.TOLERANCE[rule])
@@ -53,7 +58,17 @@ for _, rule in ipairs(support.RULES) do
       local given, initial = inputs(rule, { 1, 202, 1, 64 }), lt.randn { 5, 1, 64, 64 }
       local offsets = { 0, 96, 96, 200, 201, 202 }
       for i, method in ipairs(METHODS) do
-        local _, state = agrees(rule, with(given, { initial_state = initial, method = method, cu_seqlens = i == 1 and lt.tensor(offsets, "int32") or offsets }))
+        local _, state = agrees(
+          rule,
+          with(
+            given,
+            {
+              initial_state = initial,
+              method = method,
+              cu_seqlens = i == 1 and lt.tensor(offsets, "int32") or offsets,
+            }
+          )
+        )
         assert.allclose(state:select(1, 2), initial:select(1, 2), SAME)
       end
     end)
@@ -98,7 +113,8 @@ for _, rule in ipairs(support.RULES) do
       for name, x in pairs(given) do
         local shape = x.shape
         shape[2], shape[#shape] = 71, shape[#shape] + 4
-        given[name] = lt.full(shape, 0 / 0, x.dtype):narrow(2, 1, 70):narrow(-1, 1, x.shape[#shape]):copy(x)
+        given[name] =
+          lt.full(shape, 0 / 0, x.dtype):narrow(2, 1, 70):narrow(-1, 1, x.shape[#shape]):copy(x)
         given[name]:narrow(2, 20, 11):fill(0 / 0)
       end
       for _, method in ipairs(METHODS) do
@@ -108,12 +124,15 @@ for _, rule in ipairs(support.RULES) do
     end)
 
     it("takes slices of one packed tensor, and any strides, as their copies", function()
-      local given = with(inputs(rule, { 2, 20, 2, 64 }), { initial_state = lt.randn { 2, 2, 64, 64 } })
+      local given =
+        with(inputs(rule, { 2, 20, 2, 64 }), { initial_state = lt.randn { 2, 2, 64, 64 } })
       local packed, views = lt.empty({ 2, 20, 3, 2, 64 }, "bfloat16"), {}
       for name, x in pairs(given) do
         local shape, place = x.shape, ("qkv"):find(name)
         shape[#shape + 1] = 2
-        views[name] = (place and packed:select(3, place) or lt.empty(shape, x.dtype):select(-1, 2)):copy(x)
+        views[name] = (place and packed:select(3, place) or lt.empty(shape, x.dtype):select(-1, 2)):copy(
+          x
+        )
       end
       local want, want_state = run(given)
       assert.allclose(run(with(views, { inplace = true })), want, SAME)
@@ -125,14 +144,24 @@ for _, rule in ipairs(support.RULES) do
         local given = inputs(rule, { 1, strength > 1 and 900 or 240, 1, 64 })
         local tokens = given.q.shape[2]
         given[gate] = given[gate] * strength
-        given = with(given, { initial_state = lt.randn { 2, 1, 64, 64 }, cu_seqlens = { 0, 9, tokens }, part_length = tokens / 3 })
+        given = with(
+          given,
+          {
+            initial_state = lt.randn { 2, 1, 64, 64 },
+            cu_seqlens = { 0, 9, tokens },
+            part_length = tokens / 3,
+          }
+        )
         assert.equal("delta_scan", lt.explain(run, given).kernels[3].name)
         agrees(rule, given, 0.007)
       end
     end)
 
     it("reports a gate above 0 at the next read, once, and keeps the state", function()
-      local given = with(inputs(rule, { 1, 20, 1, 64 }), { initial_state = lt.ones { 1, 1, 64, 64 }, inplace = true })
+      local given = with(
+        inputs(rule, { 1, 20, 1, 64 }),
+        { initial_state = lt.ones { 1, 1, 64, 64 }, inplace = true }
+      )
       given[gate]:select(2, 18):narrow(-1, 1, 1):fill(1e-3)
       helpers.raises("gate is above 0", lt.reference.delta[rule], given)
       for _, method in ipairs(METHODS) do
@@ -170,7 +199,11 @@ describe("lt.delta", function()
   it("takes head sizes from 1 to 256", function()
     for _, case in ipairs { { "kda", 256, 256 }, { "dplr", 1, 1 }, { "gated", 33, 131 } } do
       local given = inputs(case[1], { 1, 100, 1, case[2], V = case[3] })
-      agrees(case[1], with(given, { part_length = 32, initial_state = lt.randn { 1, 1, case[2], case[3] } }), 0.007)
+      agrees(
+        case[1],
+        with(given, { part_length = 32, initial_state = lt.randn { 1, 1, case[2], case[3] } }),
+        0.007
+      )
       agrees(case[1], narrowed(given, 2, 1, 3))
     end
   end)
@@ -183,7 +216,8 @@ describe("lt.delta", function()
   end)
 
   it("runs in a graph, and reads cu_seqlens at each replay", function()
-    local given = with(inputs("gated", { 1, 50, 1, 64 }), { cu_seqlens = lt.tensor({ 0, 10, 50 }, "int32") })
+    local given =
+      with(inputs("gated", { 1, 50, 1, 64 }), { cu_seqlens = lt.tensor({ 0, 10, 50 }, "int32") })
     local graph, o = lt.graph(function()
       return lt.delta.gated(given)
     end)
@@ -194,15 +228,24 @@ describe("lt.delta", function()
 
   it("takes empty tensors", function()
     local initial = lt.randn { 2, 1, 64, 64 }
-    local o, state = lt.delta.gated(with(inputs("gated", { 2, 0, 1, 64 }), { initial_state = initial }))
+    local o, state =
+      lt.delta.gated(with(inputs("gated", { 2, 0, 1, 64 }), { initial_state = initial }))
     assert.same({ 2, 0, 1, 64 }, o.shape)
     assert.allclose(state, initial, SAME)
     assert.same({ 0, 5, 1, 64 }, lt.delta.kda(inputs("kda", { 0, 5, 1, 64 })).shape)
   end)
 
   it("refuses cu_seqlens that decrease or pass T, on the host and on the device", function()
-    local given = with(inputs("gated", { 1, 40, 1, 64 }), { initial_state = lt.ones { 3, 1, 64, 64 }, inplace = true })
-    for _, offsets in ipairs { { 0, 30, 20, 40 }, { 0, 10, 20, 2 ^ 30 }, { 0, -5, 20, 40 }, { 1, 10, 20, 40 } } do
+    local given = with(
+      inputs("gated", { 1, 40, 1, 64 }),
+      { initial_state = lt.ones { 3, 1, 64, 64 }, inplace = true }
+    )
+    for _, offsets in ipairs {
+      { 0, 30, 20, 40 },
+      { 0, 10, 20, 2 ^ 30 },
+      { 0, -5, 20, 40 },
+      { 1, 10, 20, 40 },
+    } do
       helpers.raises("cu_seqlens: ", lt.delta.gated, with(given, { cu_seqlens = offsets }))
       for _, method in ipairs(METHODS) do
         lt.delta.gated(with(given, { cu_seqlens = lt.tensor(offsets, "int32"), method = method }))
@@ -216,12 +259,16 @@ describe("lt.delta", function()
     local given = inputs("kda", { 2, 4, 2, 8 })
     for message, changes in pairs {
       ["k: expected bfloat16, as q is, got float32"] = { k = given.k:to "float32" },
-      ["k: expected the shape [B, T, H, K] = [2, 4, 2, 8], got [2, 3, 2, 8]"] = { k = given.k:narrow(2, 1, 3) },
+      ["k: expected the shape [B, T, H, K] = [2, 4, 2, 8], got [2, 3, 2, 8]"] = {
+        k = given.k:narrow(2, 1, 3),
+      },
       ["g: expected the shape [B, T, HV, K]"] = { g = given.beta },
       ["v: expected a multiple of q's 2 heads"] = { v = lt.empty({ 2, 4, 3, 8 }, "bfloat16") },
       ["a head size of 1 to 256"] = { q = lt.empty { 2, 4, 2, 257 } },
       ["beta: expected a tensor, got 1"] = { beta = 1 },
-      ["initial_state: expected the shape [N, HV, K, V]"] = { initial_state = lt.empty { 1, 2, 8, 8 } },
+      ["initial_state: expected the shape [N, HV, K, V]"] = {
+        initial_state = lt.empty { 1, 2, 8, 8 },
+      },
       ["inplace needs one"] = { inplace = true },
       ["need B = 1"] = { cu_seqlens = { 0, 4 } },
       ["cu_seqlens: expected integers"] = { cu_seqlens = lt.empty { 2 } },
@@ -232,12 +279,15 @@ describe("lt.delta", function()
   end)
 
   it("serves an older GPU", function()
-    local result = helpers.run([[
+    local result = helpers.run(
+      [[
       local support = require "spec.support.delta"
       local given = support.with(support.inputs("kda", {1, 30, 1, 100}), {cu_seqlens = {0, 7, 30}})
       support.agrees("kda", given)
       local plan = lt.explain("delta.kda", given)
-      print(plan.method, plan.kernels[2].report().spills)]], "LUNATILE_ARCH=compute_80")
+      print(plan.method, plan.kernels[2].report().spills)]],
+      "LUNATILE_ARCH=compute_80"
+    )
     assert.equal("tokens\t0\n", result.out, result.err)
   end)
 

@@ -17,7 +17,11 @@ function delta.inputs(rule, sizes)
   local b, t, h, k = unpack(sizes)
   local dtype, heads = sizes.dtype or "bfloat16", sizes.HV or h
   local keys = { b, t, h, k }
-  local inputs = { q = delta.unit_rows(keys):to(dtype), k = delta.unit_rows(keys):to(dtype), v = lt.randn({ b, t, heads, sizes.V or k }, dtype) }
+  local inputs = {
+    q = delta.unit_rows(keys):to(dtype),
+    k = delta.unit_rows(keys):to(dtype),
+    v = lt.randn({ b, t, heads, sizes.V or k }, dtype),
+  }
   if rule == "dplr" then
     local removed = delta.unit_rows(keys)
     inputs.a, inputs.b = (-removed):to(dtype), (removed * lt.randn(keys):sigmoid()):to(dtype)
@@ -54,7 +58,16 @@ function delta.agrees(rule, inputs, tolerance)
   local got = { lt.delta[rule](inputs) }
   for i, name in ipairs { "output", "state" } do
     local close, why_not = testing.rms_close(got[i], want[i], tolerance or delta.TOLERANCE[rule])
-    assert(close, not close and ("%s's %s: %s\n%s"):format(rule, name, why_not, tostring(lt.explain("delta." .. rule, inputs))))
+    assert(
+      close,
+      not close
+        and ("%s's %s: %s\n%s"):format(
+          rule,
+          name,
+          why_not,
+          tostring(lt.explain("delta." .. rule, inputs))
+        )
+    )
   end
   return unpack(got)
 end

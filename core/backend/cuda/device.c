@@ -277,7 +277,7 @@ static lt_status encode_tensor_map(backend_device *gpu, const tensor_map_fields 
                 fields->address, fields->size, fields->stride + 1, box, every_element,
                 CU_TENSOR_MAP_INTERLEAVE_NONE,
                 (CUtensorMapSwizzle)ceil_log2(fields->box_width / 16),
-                CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+                CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 static lt_status launch(backend_device *gpu, void *stream, void *function,

@@ -44,5 +44,6 @@ void sim_copy_async(sim_run *run, void *target, const void *source, int bytes, i
     sim_access(run, source, present, false);
     sim_access(run, target, bytes, true);
     poison(target, bytes);
-    sim_defer(run, SIM_COPIES, (sim_task){.perform = perform_copy, .copy = {target, source, bytes, present}});
+    sim_defer(run, SIM_COPIES,
+              (sim_task){.perform = perform_copy, .copy = {target, source, bytes, present}});
 }

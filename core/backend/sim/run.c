@@ -78,7 +78,9 @@ static const sim_host host = {.access = sim_access,
                               .mbarrier_wait = sim_mbarrier_wait,
                               .tma_load = sim_tma_load,
                               .tma_store = sim_tma_store,
-                              .copy_async = sim_copy_async, .warp_mma = sim_warp_mma, .wgmma = sim_wgmma,
+                              .copy_async = sim_copy_async,
+                              .warp_mma = sim_warp_mma,
+                              .wgmma = sim_wgmma,
                               .commit = sim_commit,
                               .drain = sim_drain};
 

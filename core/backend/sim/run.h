@@ -47,8 +47,10 @@ typedef struct sim_task {
         sim_product product;
         sim_box box;
         struct {
- char *target; const char *source; int bytes, present;
-} copy;
+            char *target;
+            const char *source;
+            int bytes, present;
+        } copy;
     };
 } sim_task;
 

@@ -21,7 +21,8 @@ static bool ends_contiguous(const lt_tensor *x, int dimensions) {
     return lt_is_contiguous(&end);
 }
 
-static lt_status replace_by_copy(const lt_tensor **x, lt_dtype dtype, owned_tensors *owned, int place) {
+static lt_status replace_by_copy(const lt_tensor **x, lt_dtype dtype, owned_tensors *owned,
+                                 int place) {
     lt_tensor *copy = &owned->all[place];
     LT_TRY(step_tensor(tensor_context(*x), &(*x)->dims, dtype, copy));
     LT_TRY(copy_apart(*copy, **x));
@@ -30,11 +31,13 @@ static lt_status replace_by_copy(const lt_tensor **x, lt_dtype dtype, owned_tens
     return LT_OK;
 }
 
-static lt_status gather_inputs(const delta_problem *problem, owned_tensors *owned, delta_tensors *use) {
+static lt_status gather_inputs(const delta_problem *problem, owned_tensors *owned,
+                               delta_tensors *use) {
     const lt_delta_args *args = &problem->args;
     for (int i = 0; i < DELTA_INPUTS; i++) {
         const lt_tensor *x = use->inputs[i] = problem->inputs[i];
-        if (x && (!ends_contiguous(x, x->dims.rank - 3) || (args->inplace && tensors_overlap(x, args->initial_state))))
+        if (x && (!ends_contiguous(x, x->dims.rank - 3) ||
+                  (args->inplace && tensors_overlap(x, args->initial_state))))
             LT_TRY(replace_by_copy(&use->inputs[i], x->type, owned, i));
     }
     use->initial = args->initial_state;

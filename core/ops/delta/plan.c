@@ -6,7 +6,7 @@
 
 enum {
     HOPPER = 90,
-    SHORTEST_CHUNKED = 5, /* tokens in the average sequence */
+    SHORTEST_CHUNKED = 5,    /* tokens in the average sequence */
     WIDEST_PAIRED_KEY = 128, /* two warpgroups have no registers for more */
     SHORTEST_PART = 512,
     SCAN_STEP_TOKENS = 150 /* that a block gets through while the scan takes one step */
@@ -16,13 +16,16 @@ enum {
 static void plan_cuts(const lt_device *device, const delta_problem *p, delta_plan *plan) {
     int64_t tokens = p->batch * p->tokens;
     int64_t at_once = max64(device->multiprocessors / (p->heads * plan->value_slices), 1);
-    int64_t length = max64(ceil_div(tokens, at_once), (int64_t)sqrt((double)p->tokens * SCAN_STEP_TOKENS));
-    length = p->args.part_length > 0 ? max64(p->args.part_length, 2 * (int64_t)DELTA_CHUNK) : max64(length, SHORTEST_PART);
+    int64_t length =
+        max64(ceil_div(tokens, at_once), (int64_t)sqrt((double)p->tokens * SCAN_STEP_TOKENS));
+    length = p->args.part_length > 0 ? max64(p->args.part_length, 2 * (int64_t)DELTA_CHUNK)
+                                     : max64(length, SHORTEST_PART);
     int64_t cut_from = 5 * length / 2;
     if (p->tokens < cut_from) return;
     plan->part_length = length;
     plan->cut_from = cut_from;
-    plan->cuts = p->packed ? tokens / length + tokens / cut_from : p->batch * ceil_div(p->tokens, length);
+    plan->cuts =
+        p->packed ? tokens / length + tokens / cut_from : p->batch * ceil_div(p->tokens, length);
     plan->pieces = p->packed ? p->sequences + tokens / length : plan->cuts;
 }
 
@@ -31,7 +34,8 @@ lt_status plan_delta(const lt_device *device, const delta_problem *p, delta_plan
     if (p->args.method == LT_DELTA_CHUNKS && !possible)
         return BAD_ARGUMENT("the method 'chunks' needs Hopper, and float16 or bfloat16");
     bool pays = p->batch * p->tokens >= SHORTEST_CHUNKED * p->sequences;
-    *plan = (delta_plan){.chunked = p->args.method ? p->args.method == LT_DELTA_CHUNKS : possible && pays,
+    *plan = (delta_plan){.chunked =
+                             p->args.method ? p->args.method == LT_DELTA_CHUNKS : possible && pays,
                          .state_groups = p->values > 64 && p->keys <= WIDEST_PAIRED_KEY ? 2 : 1,
                          .cut_from = INT32_MAX,
                          .pieces = p->sequences};

@@ -22,12 +22,14 @@ static lt_status check_shape(const lt_tensor *x, lt_shape want, const char *layo
 static lt_status check_heads(const lt_tensor *x, const lt_context *context, const char *layout) {
     LT_TRY(tensor_check(x, context));
     if (!lt_dtype_is_float(x->type) || x->type == LT_FLOAT64)
-        return BAD_ARGUMENT("expected float16, bfloat16 or float32, got %s", lt_dtype_name(x->type));
+        return BAD_ARGUMENT("expected float16, bfloat16 or float32, got %s",
+                            lt_dtype_name(x->type));
     if (x->dims.rank != 4 || x->dims.size[3] < 1 || x->dims.size[3] > LARGEST_HEAD)
         return BAD_ARGUMENT("expected the shape %s with a head size of 1 to %d, got %s", layout,
                             LARGEST_HEAD, shape_show(&x->dims).text);
     if (x->dims.size[1] > MOST_TOKENS)
-        return BAD_ARGUMENT("expected at most %d tokens, got %" PRId64, MOST_TOKENS, x->dims.size[1]);
+        return BAD_ARGUMENT("expected at most %d tokens, got %" PRId64, MOST_TOKENS,
+                            x->dims.size[1]);
     return LT_OK;
 }
 
@@ -52,11 +54,13 @@ lt_status delta_offsets_check(const delta_problem *problem, const int64_t *offse
     int64_t last = problem->sequences;
     if (offsets[0] != 0 || offsets[last] != problem->tokens)
         return BAD_ARGUMENT("cu_seqlens: expected offsets from 0 to T = %" PRId64 ", got %" PRId64
-                            " to %" PRId64, problem->tokens, offsets[0], offsets[last]);
+                            " to %" PRId64,
+                            problem->tokens, offsets[0], offsets[last]);
     for (int64_t i = 0; i < last; i++)
         if (offsets[i] > offsets[i + 1])
             return BAD_ARGUMENT("cu_seqlens: offsets must not decrease, and %" PRId64
-                                " is followed by %" PRId64, offsets[i], offsets[i + 1]);
+                                " is followed by %" PRId64,
+                                offsets[i], offsets[i + 1]);
     return LT_OK;
 }
 
@@ -73,8 +77,10 @@ static lt_status count_sequences(delta_problem *p) {
     }
     p->sequences = (offsets ? offsets->dims.size[0] : p->args.host_seqlen_count) - 1;
     if (p->sequences < 0) return BAD_ARGUMENT("expected N + 1 offsets, got none");
-    if (p->sequences == 0 && p->tokens > 0) return BAD_ARGUMENT("one offset leaves no sequence for the tokens");
-    return p->batch == 1 ? LT_OK : BAD_ARGUMENT("packed sequences need B = 1, got %" PRId64, p->batch);
+    if (p->sequences == 0 && p->tokens > 0)
+        return BAD_ARGUMENT("one offset leaves no sequence for the tokens");
+    return p->batch == 1 ? LT_OK
+                         : BAD_ARGUMENT("packed sequences need B = 1, got %" PRId64, p->batch);
 }
 
 static lt_status check_initial_state(const delta_problem *p) {
@@ -94,25 +100,33 @@ lt_status delta_problem_check(const lt_delta_args *args, delta_problem *p) {
     LT_TRY_IN(check_heads(args->v, tensor_context(args->q), "[B, T, HV, V]"), "v: ");
     const int64_t *size = args->q->dims.size;
     bool dplr = args->rule == LT_DPLR;
-    *p = (delta_problem){.args = *args,
-                         .inputs = {args->q, args->k, args->v, args->a, args->b, args->gate, args->beta},
-                         .batch = size[0], .tokens = size[1], .key_heads = size[2], .keys = size[3],
-                         .heads = dplr ? size[2] : args->v->dims.size[2],
-                         .values = args->v->dims.size[3],
-                         .per_channel = args->rule != LT_GATED,
-                         .scale = args->scale ? *args->scale : 1 / sqrt((double)size[3])};
+    *p = (delta_problem){
+        .args = *args,
+        .inputs = {args->q, args->k, args->v, args->a, args->b, args->gate, args->beta},
+        .batch = size[0],
+        .tokens = size[1],
+        .key_heads = size[2],
+        .keys = size[3],
+        .heads = dplr ? size[2] : args->v->dims.size[2],
+        .values = args->v->dims.size[3],
+        .per_channel = args->rule != LT_GATED,
+        .scale = args->scale ? *args->scale : 1 / sqrt((double)size[3])};
     if (p->key_heads ? p->heads % p->key_heads : p->heads)
-        return BAD_ARGUMENT("v: expected a multiple of q's %" PRId64 " heads, got %" PRId64, p->key_heads, p->heads);
+        return BAD_ARGUMENT("v: expected a multiple of q's %" PRId64 " heads, got %" PRId64,
+                            p->key_heads, p->heads);
     for (int input = DELTA_K; input < DELTA_INPUTS; input++)
         LT_TRY_IN(check_input(p, input), "%s: ", delta_input_name(p, input));
     if (dplr && args->l2norm) return BAD_ARGUMENT("l2norm: this rule takes none");
-    if (!(fabs(p->scale) <= FLT_MAX)) return BAD_ARGUMENT("scale: expected a finite number, got %g", p->scale);
+    if (!(fabs(p->scale) <= FLT_MAX))
+        return BAD_ARGUMENT("scale: expected a finite number, got %g", p->scale);
     if (args->max_align < 0 || args->max_align > 16 || (args->max_align & (args->max_align - 1)))
         return BAD_ARGUMENT("max_align: expected 1, 2, 4, 8 or 16, got %d", args->max_align);
     LT_TRY_IN(count_sequences(p), "cu_seqlens: ");
     if (p->packed && !args->cu_seqlens) LT_TRY(delta_offsets_check(p, args->host_seqlens));
     if (p->sequences > MOST_STATES / max64(p->heads, 1))
-        return BAD_ARGUMENT("expected at most 2^27 sequences times heads, got %" PRId64 " x %" PRId64, p->sequences, p->heads);
+        return BAD_ARGUMENT("expected at most 2^27 sequences times heads, got %" PRId64
+                            " x %" PRId64,
+                            p->sequences, p->heads);
     p->state_shape = (lt_shape){4, {p->sequences, p->heads, p->keys, p->values}};
     LT_TRY_IN(check_initial_state(p), "initial_state: ");
     return LT_OK;

@@ -8,4 +8,5 @@ typedef struct delta_tensors {
     const lt_tensor *inputs[DELTA_INPUTS], *offsets, *initial, *output, *final;
 } delta_tensors;
 
-lt_status delta_launch(const delta_problem *problem, const delta_plan *plan, const delta_tensors *tensors);
+lt_status delta_launch(const delta_problem *problem, const delta_plan *plan,
+                       const delta_tensors *tensors);

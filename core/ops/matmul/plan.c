@@ -57,6 +57,13 @@ static int64_t workspace_allowance(const matmul_problem *problem) {
            SPARE_WORKSPACE;
 }
 
+static int line_alignment(const matmul_plan *plan, int operand) {
+    const struct matmul_input *input = &plan->inputs[operand];
+    const lt_tensor *x = input->repacked ? &input->packed.matrices : &plan->problem.tensors[operand];
+    int64_t pitch = x->stride[major_axis(x, operand, !input->k_major)] * lt_dtype_size(x->type);
+    return 1 << __builtin_ctzll((uintptr_t)x->data | pitch | 128);
+}
+
 static matmul_sizes sizes_of(const matmul_plan *plan) {
     const lt_tensor *a = plan->problem.tensors, *out = a + OPERAND_OUT, batch = batch_of(*out);
     return (matmul_sizes){.batch = lt_numel(&batch),
@@ -66,6 +73,7 @@ static matmul_sizes sizes_of(const matmul_plan *plan) {
                           .element = plan->split ? 2 : lt_dtype_size(a->type),
                           .out_element = lt_dtype_size(out->type),
                           .planes = 1 + plan->split,
+.alignment = {line_alignment(plan, OPERAND_A), line_alignment(plan, OPERAND_B)},
                           .most_partial_bytes = SPARE_WORKSPACE - (1 << 20)};
 }
 
@@ -89,7 +97,7 @@ static void plan_wgmma(const lt_device *device, matmul_plan *plan) {
                 (1 + plan->split) * PASS_US +
                 (2.0 + plan->split) * input_bytes(&plan->problem, i) / PASS_BYTES_PER_US;
     if (plan->split)
-        plan->workspace.bytes[MATMUL_REDO] = sizes.batch * plan->tiling.splits *
+        plan->workspace.bytes[MATMUL_REDO] = 1 + sizes.batch * plan->tiling.splits *
                                              ceil_div(sizes.m, MATMUL_REDO_ROWS) *
                                              ceil_div(sizes.n, MATMUL_REDO_COLUMNS);
 }
@@ -106,7 +114,8 @@ lt_status plan_matmul(const lt_device *device, const matmul_problem *problem, ma
     if (forced && options->method == LT_MATMUL_PORTABLE)
         return BAD_ARGUMENT("the method 'portable' takes no tile or cluster");
     if (forced && device->capability != HOPPER)
-        return BAD_ARGUMENT("tile, cluster and the method 'wgmma' need Hopper, not %s", device->arch);
+        return BAD_ARGUMENT("tile, cluster and the method 'wgmma' need Hopper, not %s",
+                            device->arch);
     *plan = (matmul_plan){.problem = *problem};
     const lt_tensor *out = &plan->problem.tensors[OPERAND_OUT];
     if (lt_numel(out) == 0) return LT_OK;

@@ -9,9 +9,10 @@ enum {
     WARPGROUP = 128,
     LINE_BYTES = 128,
     MOST_STAGES = 12,
+    BUFFERS = 2, /* for the output of each warp; a stage more is worth more than two of them */
     BARRIER_BYTES = 1024,
     BAND_ROWS = 2048, /* makes what a wave of the largest tiles reads about square */
-    PORTABLE_BLOCKS_EACH = 16,
+    REDO_BLOCKS_EACH = 2,
     FINISH_THREADS = 128
 };
 
@@ -120,7 +121,7 @@ static lt_status launch_portable(launcher *run) {
     }
     step.shape.grid[0] =
         plan->split
-            ? min64(job.items, (int64_t)PORTABLE_BLOCKS_EACH * run->context->facts.multiprocessors)
+            ? min64(job.items, (int64_t)REDO_BLOCKS_EACH * run->context->facts.multiprocessors)
             : job.items;
     step_define(&step, "IN", dtype_device_name(a->type));
     step_define_number(&step, "A_K_MAJOR", runs_along(a, column_axis(a)));
@@ -138,14 +139,14 @@ static void define_shared_memory(const launcher *run, lt_step *step) {
     int chunk =
         run->plan->split || tiling->columns * element % LINE_BYTES ? 32 : LINE_BYTES / element;
     int64_t stage = (int64_t)planes * (tiling->rows + tiling->columns) * LINE_BYTES;
-    int64_t buffer = (int64_t)tiling->rows * chunk * element, buffers = 2;
+    int64_t buffer = (int64_t)tiling->rows * chunk * element;
     int64_t room = run->context->facts.shared_per_block - BARRIER_BYTES;
-    int64_t stages = min64((room - buffers * buffer) / stage, MOST_STAGES);
+    int64_t stages = min64((room - BUFFERS * buffer) / stage, MOST_STAGES);
     step_define_number(step, "PLANES", planes);
     step_define_number(step, "CHUNK", chunk);
-    step_define_number(step, "BUFFERS", buffers);
+    step_define_number(step, "BUFFERS", BUFFERS);
     step_define_number(step, "STAGES", stages);
-    step->shape.shared = stages * stage + buffers * buffer + BARRIER_BYTES;
+    step->shape.shared = stages * stage + BUFFERS * buffer + BARRIER_BYTES;
 }
 
 /* Fits the output's view to what TMA can store, and says whether that is anything. The parts of a

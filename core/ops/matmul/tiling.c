@@ -7,11 +7,20 @@
 
 enum { STAGE_LINE_BYTES = 128, WIDEST_SPLIT_TILE = 128 };
 
-/* Fitted to cold times on an H100, over random shapes and every tiling. */
-static const double CYCLES_PER_US = 1650, BLOCK_BYTES_PER_US = 95e3, L2_BYTES_PER_US = 7e6,
-                    MEMORY_BYTES_PER_US = 3e6, TILE_US = 0.3, STORE_BYTES_PER_US = 60e3,
-                    CLUSTER_US = 0.6, FINISH_US = 1.8, PARTIAL_BYTES_PER_US = 2.5e6,
-                    PORTABLE_STEP_US = 1.0, PORTABLE_LATENCY_US = 1.3;
+/* Fitted to cold times of every tiling on 170 random shapes, on an H200. A line is 128 bytes. */
+static const double CYCLES_PER_US = 1750, LEAST_STEP_CYCLES = 229, BLOCK_LINE_US = 4.2e-4,
+                    L2_LINE_US = 7.3e-6, MEMORY_BYTES_PER_US = 3.5e6, TILE_US = 0.33,
+                    STORE_BYTES_PER_US = 48e3, CLUSTER_US = 0.32, FINISH_US = 1.74, PART_US = 0.1,
+                    PARTIAL_BYTES_PER_US = 2.7e6, PORTABLE_LOAD_US = 0.6, PORTABLE_SUMS_US = 0.8,
+                    PORTABLE_LATENCY_US = 1.5;
+
+/* What a line costs beside one that starts on a cache line. */
+static double line_cost(int alignment) {
+    return alignment >= 128 ? 1 : alignment == 64 ? 1.4 : alignment == 32 ? 1.9 : 3;
+}
+
+/* Two limits that overlap, though not perfectly. */
+static double overlapped(double a, double b) { return sqrt(sqrt(a * a * a * a + b * b * b * b)); }
 
 static double partial_bytes(const matmul_sizes *sizes, int64_t splits) {
     return splits > 1 ? 4.0 * splits * sizes->batch * sizes->m * round_up(sizes->n, 4) : 0;
@@ -32,53 +41,56 @@ static double wgmma_us(const lt_device *device, const matmul_sizes *s, const mat
     double rows = min64(t->rows, s->m), columns = min64(t->columns, s->n);
     /* An instruction takes a cycle for two columns, unless shared memory is slower. */
     double cycles = 4 * (t->rows / 64.0) * fmax(t->columns / 2.0, 16 + t->columns / 4.0);
-    double line = s->planes * STAGE_LINE_BYTES;
-    double step = fmax(fmax(cycles * (2 * s->planes - 1) / CYCLES_PER_US,
-                            line * (rows + columns) / BLOCK_BYTES_PER_US),
-                       line * (rows + columns / t->cluster[0]) * items / waves / L2_BYTES_PER_US);
+    double a_cost = s->planes * line_cost(s->alignment[0]) / t->cluster[1];
+    double b_cost = s->planes * line_cost(s->alignment[1]) / t->cluster[0];
+    double all_lines = (a_cost * s->m / ceil_div(s->m, t->rows) + b_cost * s->n / ceil_div(s->n, t->columns)) * items / waves;
+    double step = overlapped(fmax(cycles * (2 * s->planes - 1), LEAST_STEP_CYCLES) / CYCLES_PER_US,
+                             overlapped((a_cost * rows + b_cost * columns) * BLOCK_LINE_US, all_lines * L2_LINE_US));
     double store = rows * columns * (t->splits > 1 ? 4 : s->out_element) / STORE_BYTES_PER_US;
     double steps = ceil_div(t->split_depth * s->element, STAGE_LINE_BYTES);
-    return fmax(waves * (steps * step + TILE_US + store), memory_us(s)) +
-           (t->cluster[0] - 1) * CLUSTER_US;
+    return overlapped(waves * (steps * step + TILE_US + store), memory_us(s)) + (t->cluster[0] - 1) * CLUSTER_US;
 }
 
 static double portable_us(const lt_device *device, const matmul_sizes *s, const matmul_tiling *t) {
     int64_t each = ceil_div(tile_count(s, t) * t->splits, device->multiprocessors);
     double steps = ceil_div(t->split_depth, MATMUL_PORTABLE_DEPTH);
-    return fmax(fmax(each * PORTABLE_STEP_US, PORTABLE_LATENCY_US) * steps, memory_us(s));
+    double busy = (double)min64(t->rows, s->m) * min64(t->columns, s->n) / (t->rows * t->columns);
+    double step = overlapped(each * (PORTABLE_LOAD_US + busy * PORTABLE_SUMS_US), PORTABLE_LATENCY_US);
+    return overlapped(step * steps, memory_us(s));
 }
 
 typedef double time_model(const lt_device *, const matmul_sizes *, const matmul_tiling *);
 
-/* Tries K whole, and cut so as to fill one, two or three waves. */
+/* Tries K whole, and cut so as to fill half a wave, one, two or four. */
 static void consider(const lt_device *device, const matmul_sizes *sizes, int forced_splits,
                      time_model *model, int step, matmul_tiling tiling, matmul_tiling *best) {
     int64_t steps = max64(ceil_div(sizes->k, step), 1), tiles = tile_count(sizes, &tiling);
-    for (int waves = 0; waves <= 3; waves++) {
-        int64_t wanted = forced_splits ?: (int64_t)waves * device->multiprocessors / tiles;
-        if (waves > 0 && wanted < 2) continue;
+    for (int halves = 0; halves <= 8; halves = 2 * halves ?: 1) {
+        int64_t wanted = forced_splits ?: (int64_t)halves * device->multiprocessors / 2 / tiles;
+        if (halves > 0 && wanted < 2) continue;
         int64_t each = ceil_div(steps, max64(wanted, 1));
         tiling.split_depth = each * step;
         tiling.splits = (int)ceil_div(steps, each);
         double partial = partial_bytes(sizes, tiling.splits);
         if (!forced_splits && partial > sizes->most_partial_bytes) return;
         tiling.microseconds = model(device, sizes, &tiling) +
-                              (partial ? FINISH_US + partial / PARTIAL_BYTES_PER_US : 0);
+                              (partial ? FINISH_US + tiling.splits * PART_US + partial / PARTIAL_BYTES_PER_US : 0);
         if (tiling.microseconds < best->microseconds) *best = tiling;
     }
 }
 
 matmul_tiling tiling_for_wgmma(const lt_device *device, const matmul_sizes *sizes,
                                const lt_matmul_options *forced) {
-    /* Each is a variant to compile, so there are few. */
-    static const int tiles[][2] = {{128, 256}, {128, 192}, {128, 128}, {128, 64},
-                                   {64, 128},  {64, 64},   {64, 32}};
+    /* Rows, columns and blocks in a cluster. Each is a variant to compile, so there are few. */
+    static const int tiles[][3] = {{128, 256, 2}, {128, 256, 1}, {128, 192, 2}, {128, 160, 1}, {128, 128, 2}, {128, 128, 1},
+                                   {128, 96, 1},  {128, 64, 1}, {64, 128, 1},  {64, 64, 1},   {64, 32, 1}};
+    const int wanted[] = {forced->tile[0], forced->tile[1], 1};
     matmul_tiling best = {.microseconds = INFINITY};
-    for (int i = 0; i < (forced->tile[0] ? 1 : COUNT_OF(tiles)); i++) {
-        const int *tile = forced->tile[0] ? forced->tile : tiles[i];
+    for (int i = 0; i < (wanted[0] ? 1 : COUNT_OF(tiles)); i++) {
+        const int *tile = wanted[0] ? wanted : tiles[i];
         int columns = sizes->planes > 1 ? (int)min64(tile[1], WIDEST_SPLIT_TILE) : tile[1];
         matmul_tiling tiling = {
-            tile[0], columns, {forced->cluster[0] ?: 1, forced->cluster[1] ?: 1}, 0, 0, 0};
+            tile[0], columns, {forced->cluster[0] ?: tile[2], forced->cluster[1] ?: 1}, 0, 0, 0};
         consider(device, sizes, forced->splits, wgmma_us, STAGE_LINE_BYTES / sizes->element, tiling,
                  &best);
     }

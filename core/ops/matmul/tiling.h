@@ -7,6 +7,7 @@ typedef struct matmul_sizes {
     int64_t batch, m, n, k;
     int element, out_element; /* bytes, as the kernel reads and writes them */
     int planes;
+    int alignment[2]; /* of the lines of a and of b, up to 128 bytes */
     int64_t most_partial_bytes;
 } matmul_sizes;
 

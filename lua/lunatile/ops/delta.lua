@@ -53,7 +53,15 @@ end
 ---@param own table<string, string|true> the rule's other options
 ---@return {run: lt.DeltaRule, reference: lt.DeltaRule, explain: function}
 local function rule(name, code, required, own)
-  local known = { scale = "number", initial_state = true, cu_seqlens = true, inplace = "boolean", method = true, max_align = true, part_length = true }
+  local known = {
+    scale = "number",
+    initial_state = true,
+    cu_seqlens = true,
+    inplace = "boolean",
+    method = true,
+    max_align = true,
+    part_length = true,
+  }
   for key, kind in pairs(own) do
     known[key] = kind
   end
@@ -70,9 +78,12 @@ local function rule(name, code, required, own)
     for _, key in ipairs(required) do
       packed[FIELDS[key] or key] = check.tensor(operation, key, arguments[key])
     end
-    packed.initial_state = check.optional_tensor(operation, "initial_state", arguments.initial_state)
+    packed.initial_state =
+      check.optional_tensor(operation, "initial_state", arguments.initial_state)
     packed.l2norm, packed.inplace = arguments.l2norm == true, arguments.inplace == true
-    packed.method = arguments.method ~= nil and check.choice(operation, "method", arguments.method, METHODS) or 0
+    packed.method = arguments.method ~= nil
+        and check.choice(operation, "method", arguments.method, METHODS)
+      or 0
     packed.max_align = check.optional_count(operation, "max_align", arguments.max_align)
     packed.part_length = check.optional_count(operation, "part_length", arguments.part_length)
     local scale = arguments.scale and ffi.new("double[1]", arguments.scale)
