@@ -67,4 +67,20 @@ for _, left in ipairs { a, a:aligned(2) } do
   print(line:format(plan.alignments.a, plan.method, #plan.kernels))
 end
 
+print "\n4. The gated delta rule on packed sequences"
+
+local shape = { 1, 100, 2, 64 }
+local tokens = {
+  q = lt.randn(shape, "bfloat16"),
+  k = lt.randn(shape, "bfloat16"),
+  v = lt.randn(shape, "bfloat16"),
+  g = lt.rand({ 1, 100, 2 }):log(),
+  beta = lt.rand { 1, 100, 2 },
+  l2norm = true,
+  cu_seqlens = { 0, 37, 100 },
+}
+local rms = testing.rms_error(lt.delta.gated(tokens), (lt.reference.delta.gated(tokens)))
+assert(rms < 0.005)
+print(("   sequences of 37 and 63 tokens differ from the float64 recurrence by %.4f"):format(rms))
+
 print "\nAll checks passed."

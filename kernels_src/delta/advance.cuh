@@ -7,30 +7,40 @@
 
 using state_sums = lt::accumulator<WIDTH>;
 
-__device__ __forceinline__ void decay(state_sums &state, const chunk &c) {
+// For a thread's columns of the state.
+struct decays {
+    static constexpr int count = PER_CHANNEL ? WIDTH / 8 : 1;
+    float2 pairs[count];
+
+    __device__ __forceinline__ decays(const chunk &c) {
 #pragma unroll
-    for (int i = 0; i < state.count; i += 4) {
-        float2 d = (const float2 &)c.decay[PER_CHANNEL ? state.column(i) : 0];
-        state[i] *= d.x, state[i + 1] *= d.y, state[i + 2] *= d.x, state[i + 3] *= d.y;
+        for (int i = 0; i < count; i++)
+            pairs[i] = (const float2 &)c.decay[PER_CHANNEL ? state_sums::column(4 * i) : 0];
     }
-}
+
+    __device__ __forceinline__ void apply(state_sums &state) const {
+#pragma unroll
+        for (int i = 0; i < state.count; i++)
+            state[i] *= i % 2 ? pairs[i / 4 % count].y : pairs[i / 4 % count].x;
+    }
+};
 
 __device__ __forceinline__ square plus(const square &a, const square &b) {
     return square_from([&](int i) { return a[i] + b[i]; });
 }
 
-// `rounded` is the state. emit(output) runs while the state is being updated.
-template <class Emit>
+// `rounded` is the state. The output takes the place of the warp's columns of v.
 __device__ __forceinline__ void advance(state_sums &state, const lt::fragment<bf16, WIDTH> &rounded,
-                                        const chunk &c, int group, Emit emit) {
+                                        const chunk &c, int group, float scale) {
+    auto place = c.v.sub<CHUNK, 64>(0, group).transposed();
     lt::accumulator<2 *CHUNK> both = {};
     square &x = both.columns<CHUNK>(0), &out = both.columns<CHUNK>(1);
-    square values = lt::load_accumulator(c.v.sub<CHUNK, 64>(0, group).transposed());
+    square values = lt::load_accumulator(place);
     bool early = !PER_CHANNEL || c.steep;
     if (!DPLR && PER_CHANNEL) x = values;
     lt::mma(both, rounded, c.a_and_q.transposed(), !DPLR && PER_CHANNEL);
     operand inverse = lt::load_fragment(c.solved[0]), qb = lt::load_fragment(c.qb);
-    if (early) decay(state, c);
+    if (early) decays(c).apply(state);
     square u = {}, sums = {};
 #if DPLR
     operand v = lt::to_fragment<bf16>(values);
@@ -52,7 +62,8 @@ __device__ __forceinline__ void advance(state_sums &state, const lt::fragment<bf
     lt::mma(state, written, c.a_and_q.sub<CHUNK, WIDTH>(0, 0));
 #endif
     lt::warp_mma(sums, lt::to_fragment<bf16>(u), qb);
-    emit(sums);
+    decays late(c);
+    lt::store_tile(place, square_from([&](int i) { return sums[i] * scale; }));
     lt::mma_wait(state);
-    if (!early) decay(state, c);
+    if (!early) late.apply(state);
 }

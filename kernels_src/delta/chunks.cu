@@ -86,40 +86,46 @@ __device__ __forceinline__ void load_chunk(chunk &c, const token_inputs &in, con
     lt::copy_wait();
 }
 
-__device__ __forceinline__ void prepare_chunks(shared_memory &shared, token_inputs inputs,
+// A lane has eight columns of a token.
+__device__ __forceinline__ void write_output(const chunk &c, IN *o, const delta_job &job,
+                                             int tokens, int columns) {
+    constexpr int ROW_BYTES = VALUES * sizeof(IN), LANES = SLICE / 8, DOWN = 32 / LANES;
+    int first = lt::lane_index() / LANES, column = lt::lane_index() % LANES * 8;
+    int64_t stride = job.heads * int64_t(VALUES);
+    o += first * stride + column;
+#pragma unroll
+    for (int token = first; token < first + CHUNK; token += DOWN, o += DOWN * stride) {
+        auto values = lt::load<8, 16>(&c.v(token, column));
+        if (token < tokens)
+            lt::store<lt::least(ROW_BYTES & -ROW_BYTES, 16)>(o, values,
+                                                             VALUES % SLICE ? columns - column : 8);
+    }
+    __syncwarp();
+}
+
+// A slot comes back with the output of the chunk that it held a lap before.
+__device__ __forceinline__ void prepare_chunks(shared_memory &shared, token_inputs inputs, IN *o,
                                                const task &mine, const delta_job &job, int warp) {
-    inputs.v += mine.slice * SLICE;
+    int first = mine.slice * SLICE, extra = mine.transition ? 0 : SLOTS;
+    inputs.v += first;
     ring::cursor at = {warp};
 #pragma unroll 1
-    for (int index = warp; index < chunks_left(mine, shared); index += PREPARERS, at += PREPARERS) {
+    for (int index = warp; index < chunks_left(mine, shared) + extra;
+         index += PREPARERS, at += PREPARERS) {
+        chunk &c = shared.pipe.acquire(at);
+        if (int done = (index - SLOTS) * CHUNK; done >= 0 && !mine.transition)
+            write_output(c, o + done * int64_t(VALUES) * job.heads + first, job,
+                         mine.piece.length - done, VALUES - first);
+        if (index >= mine.chunks) continue;
         token_inputs in = inputs.at(job, job.packed ? 0 : mine.piece.sequence,
                                     mine.piece.begin + index * CHUNK, mine.head);
-        chunk &c = shared.pipe.acquire(at);
         load_chunk(c, in, job, mine.piece.length - index * CHUNK,
-                   mine.transition ? 0 : VALUES - mine.slice * SLICE);
+                   mine.transition ? 0 : VALUES - first);
         if (apply_gates(c)) *job.error = DEVICE_ERROR_GATE, atomicOr(&shared.refused, 1);
         __syncwarp();
         solve(c);
         shared.pipe.commit(at);
     }
-}
-
-// Through this warp's columns of v, which it has read, to turn it. Then a lane has eight columns of
-// a token.
-__device__ __forceinline__ void write_output(square sums, const chunk &c, IN *o,
-                                             const delta_job &job, int warp, int tokens,
-                                             int columns) {
-    constexpr int ROW_BYTES = VALUES * sizeof(IN);
-    auto place = square_of(c.v, warp);
-#pragma unroll
-    for (int i = 0; i < sums.count; i++) sums[i] *= job.scale;
-    lt::store_tile(place.transposed(), sums);
-    __syncwarp();
-    int token = lt::lane_index() / 2, column = lt::lane_index() % 2 * 8;
-    if (token < tokens)
-        lt::store<lt::least(ROW_BYTES & -ROW_BYTES, 16)>(
-            o + token * job.heads * int64_t(VALUES) + column,
-            lt::load<8, 16>(&place(token, column)), VALUES % SLICE ? columns - column : 8);
 }
 
 // The last warp to find M gone sets an end that no other can have passed.
@@ -133,8 +139,7 @@ __device__ __forceinline__ bool forgets(state_sums &state, shared_memory &shared
 }
 
 __device__ __forceinline__ void carry_state(shared_memory &shared, const float *from, float *to,
-                                            IN *o, const task &mine, const delta_job &job,
-                                            int warp) {
+                                            const task &mine, const delta_job &job, int warp) {
     int first = mine.slice * SLICE + 16 * warp, column = first + lt::lane_index() / 4;
     state_sums state;
     from = from ? from + state.column(0) * VALUES + column : nullptr;
@@ -149,16 +154,11 @@ __device__ __forceinline__ void carry_state(shared_memory &shared, const float *
 
     ring::cursor at;
     bool watches = mine.transition;
-    o += first;
 #pragma unroll 1
-    for (int index = 0; index < chunks_left(mine, shared);
-         index++, ++at, o += CHUNK * job.heads * int64_t(VALUES)) {
+    for (int index = 0; index < chunks_left(mine, shared); index++, ++at) {
         auto rounded = lt::to_fragment<bf16>(state);
         const chunk &c = shared.pipe.wait(at);
-        advance(state, rounded, c, warp / 4, [&](const square &sums) {
-            write_output(sums, c, o, job, warp,
-                         mine.transition ? 0 : mine.piece.length - index * CHUNK, VALUES - first);
-        });
+        advance(state, rounded, c, warp / 4, job.scale);
         if (watches && index % 4 == 3) watches = !forgets(state, shared, index);
         shared.pipe.release(at);
     }
@@ -191,7 +191,9 @@ extern "C" __global__ void __launch_bounds__(32 * (DELTA_PREPARING_WARPS + STATE
     int warp = lt::warp_index();
     if (warp < DELTA_PREPARING_WARPS) {
         lt::release_registers<PREPARER_REGISTERS>();
-        if (warp < PREPARERS) prepare_chunks(shared, {q, k, v, a, b, gate, beta}, mine, job, warp);
+        if (warp < PREPARERS)
+            prepare_chunks(shared, {q, k, v, a, b, gate, beta},
+                           output_of(o, job, mine.piece, mine.head), mine, job, warp);
     } else {
         lt::claim_registers<STATE_REGISTERS>();
         const delta_piece &piece = mine.piece;
@@ -204,8 +206,7 @@ extern "C" __global__ void __launch_bounds__(32 * (DELTA_PREPARING_WARPS + STATE
                     : mine.transition ? transitions + mine.part * KEYS * KEYS
                     : piece.cut >= 0  ? of_part
                                       : state_of(final, job.final, piece.sequence, mine.head);
-        carry_state(shared, from, to, output_of(o, job, piece, mine.head), mine, job,
-                    warp - DELTA_PREPARING_WARPS);
+        carry_state(shared, from, to, mine, job, warp - DELTA_PREPARING_WARPS);
         if (mine.transition && warp == DELTA_PREPARING_WARPS && lt::lane_index() == 0)
             horizons[mine.part * KEY_SLICES + mine.slice] = *(volatile int *)&shared.chunks;
     }

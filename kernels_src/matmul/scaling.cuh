@@ -29,6 +29,7 @@ struct line_scale {
 
 __device__ __forceinline__ line_scale scale_of(matmul_range range) {
     int exponent = scale_exponent(range);
-    return {range.largest >= 0x7f800000 ? NAN : range.losses * SUM_FOR_EACH_LOSS, float(range.largest != 0),
-            power_of_two(exponent >> 1), power_of_two(exponent - (exponent >> 1))};
+    return {range.largest >= 0x7f800000 ? NAN : range.losses * SUM_FOR_EACH_LOSS,
+            float(range.largest != 0), power_of_two(exponent >> 1),
+            power_of_two(exponent - (exponent >> 1))};
 }

@@ -134,7 +134,8 @@ __device__ __forceinline__ void consume(ring &pipe, warp_output output, const sp
             int column = item.column + j * CHUNK;
             if (row >= job.out.rows || column >= job.out.columns) break;
             lt::accumulator<CHUNK> chunk = sums.columns<CHUNK>(j);
-            if (PLANES == 1 || ranges.unscale(chunk, j, job.out.rows - row, job.out.columns - column))
+            if (PLANES == 1 ||
+                ranges.unscale(chunk, j, job.out.rows - row, job.out.columns - column))
                 output.store(chunk, item, row, column);
             else facts.redo[0] = facts.redo[redo_index(job.out, item.layer, row, column)] = true;
         }

@@ -73,9 +73,12 @@ extern "C" __global__ void __launch_bounds__(1024)
     __syncthreads();
     uint32_t *column = &bin_of(COLUMNS == 1 ? own_row : threadIdx.x % COLUMNS, 0);
     int uncounted = 0;
+    constexpr bool peels = X_ALIGN == 1 && COLUMNS > 1; // short rows would not repay it
+    if (peels)
+        if (chunk head = share.peel(); member == 0) uncounted = count_chunk(head, column);
     for (int number = member; number < share.chunks(); number += in_flight * team)
-        share.visit<in_flight>(number, team,
-                               [&](auto &loaded) { uncounted += count_chunk(loaded, column); });
+        share.visit<in_flight, false, peels ? 16 : X_ALIGN>(
+            number, team, [&](auto &loaded) { uncounted += count_chunk(loaded, column); });
     if (COLUMNS == 1) uncounted = __reduce_add_sync(lt::all_lanes, uncounted);
     if (COLUMNS > 1 || threadIdx.x % 32 == 0) atomicSub(column, uint32_t(uncounted));
     __syncthreads();

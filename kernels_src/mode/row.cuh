@@ -87,22 +87,31 @@ struct segment {
 
     __device__ __forceinline__ int chunks() const { return (length + chunk_size - 1) / chunk_size; }
 
+    // Takes off the elements before x's first whole chunk, so that the rest need no shifting.
+    __device__ __forceinline__ chunk peel() {
+        chunk head = read(0);
+        head.size = min(head.size, int(-uintptr_t(x) % MODE_CHUNK_BYTES / sizeof *x));
+        x += head.size, mask += head.size * mask_step, length -= head.size;
+        return head;
+    }
+
+    template <int XAlign = X_ALIGN>
     __device__ __forceinline__ chunk read(int number) const {
         int first = number * chunk_size;
         chunk loaded;
         loaded.size = min(max(length - first, 0), chunk_size);
-        loaded.x = load_chunk<X_ALIGN>(x, first, x_step, loaded.size);
+        loaded.x = load_chunk<XAlign>(x, first, x_step, loaded.size);
         if (MASK_BYTES) loaded.mask = load_chunk<MASK_ALIGN>(mask, first, mask_step, loaded.size);
         return loaded;
     }
 
     // Visits `Count` chunks that lie `spacing` apart, with all their loads in flight together.
     // With `Together`, a warp skips a chunk past the end only if all of its lanes can.
-    template <int Count, bool Together = false, class Visit>
+    template <int Count, bool Together = false, int XAlign = X_ALIGN, class Visit>
     __device__ __forceinline__ void visit(int number, int spacing, Visit visit) const {
         chunk loaded[Count];
 #pragma unroll
-        for (int i = 0; i < Count; i++) loaded[i] = read(number + i * spacing);
+        for (int i = 0; i < Count; i++) loaded[i] = read<XAlign>(number + i * spacing);
 #pragma unroll
         for (int i = 0; i < Count; i++)
             if (Together ? __any_sync(lt::all_lanes, loaded[i].size) : loaded[i].size)

@@ -60,14 +60,11 @@ for _, rule in ipairs(support.RULES) do
       for i, method in ipairs(METHODS) do
         local _, state = agrees(
           rule,
-          with(
-            given,
-            {
-              initial_state = initial,
-              method = method,
-              cu_seqlens = i == 1 and lt.tensor(offsets, "int32") or offsets,
-            }
-          )
+          with(given, {
+            initial_state = initial,
+            method = method,
+            cu_seqlens = i == 1 and lt.tensor(offsets, "int32") or offsets,
+          })
         )
         assert.allclose(state:select(1, 2), initial:select(1, 2), SAME)
       end
@@ -144,14 +141,11 @@ for _, rule in ipairs(support.RULES) do
         local given = inputs(rule, { 1, strength > 1 and 900 or 240, 1, 64 })
         local tokens = given.q.shape[2]
         given[gate] = given[gate] * strength
-        given = with(
-          given,
-          {
-            initial_state = lt.randn { 2, 1, 64, 64 },
-            cu_seqlens = { 0, 9, tokens },
-            part_length = tokens / 3,
-          }
-        )
+        given = with(given, {
+          initial_state = lt.randn { 2, 1, 64, 64 },
+          cu_seqlens = { 0, 9, tokens },
+          part_length = tokens / 3,
+        })
         assert.equal("delta_scan", lt.explain(run, given).kernels[3].name)
         agrees(rule, given, 0.007)
       end

@@ -59,22 +59,24 @@ static int64_t workspace_allowance(const matmul_problem *problem) {
 
 static int line_alignment(const matmul_plan *plan, int operand) {
     const struct matmul_input *input = &plan->inputs[operand];
-    const lt_tensor *x = input->repacked ? &input->packed.matrices : &plan->problem.tensors[operand];
+    const lt_tensor *x =
+        input->repacked ? &input->packed.matrices : &plan->problem.tensors[operand];
     int64_t pitch = x->stride[major_axis(x, operand, !input->k_major)] * lt_dtype_size(x->type);
     return 1 << __builtin_ctzll((uintptr_t)x->data | pitch | 128);
 }
 
 static matmul_sizes sizes_of(const matmul_plan *plan) {
     const lt_tensor *a = plan->problem.tensors, *out = a + OPERAND_OUT, batch = batch_of(*out);
-    return (matmul_sizes){.batch = lt_numel(&batch),
-                          .m = rows_of(out),
-                          .n = columns_of(out),
-                          .k = columns_of(a),
-                          .element = plan->split ? 2 : lt_dtype_size(a->type),
-                          .out_element = lt_dtype_size(out->type),
-                          .planes = 1 + plan->split,
-.alignment = {line_alignment(plan, OPERAND_A), line_alignment(plan, OPERAND_B)},
-                          .most_partial_bytes = SPARE_WORKSPACE - (1 << 20)};
+    return (matmul_sizes){
+        .batch = lt_numel(&batch),
+        .m = rows_of(out),
+        .n = columns_of(out),
+        .k = columns_of(a),
+        .element = plan->split ? 2 : lt_dtype_size(a->type),
+        .out_element = lt_dtype_size(out->type),
+        .planes = 1 + plan->split,
+        .alignment = {line_alignment(plan, OPERAND_A), line_alignment(plan, OPERAND_B)},
+        .most_partial_bytes = SPARE_WORKSPACE - (1 << 20)};
 }
 
 static void add_partials(matmul_plan *plan) {
@@ -98,8 +100,8 @@ static void plan_wgmma(const lt_device *device, matmul_plan *plan) {
                 (2.0 + plan->split) * input_bytes(&plan->problem, i) / PASS_BYTES_PER_US;
     if (plan->split)
         plan->workspace.bytes[MATMUL_REDO] = 1 + sizes.batch * plan->tiling.splits *
-                                             ceil_div(sizes.m, MATMUL_REDO_ROWS) *
-                                             ceil_div(sizes.n, MATMUL_REDO_COLUMNS);
+                                                     ceil_div(sizes.m, MATMUL_REDO_ROWS) *
+                                                     ceil_div(sizes.n, MATMUL_REDO_COLUMNS);
 }
 
 static void plan_portable(const lt_device *device, matmul_plan *plan) {

@@ -43,19 +43,24 @@ static double wgmma_us(const lt_device *device, const matmul_sizes *s, const mat
     double cycles = 4 * (t->rows / 64.0) * fmax(t->columns / 2.0, 16 + t->columns / 4.0);
     double a_cost = s->planes * line_cost(s->alignment[0]) / t->cluster[1];
     double b_cost = s->planes * line_cost(s->alignment[1]) / t->cluster[0];
-    double all_lines = (a_cost * s->m / ceil_div(s->m, t->rows) + b_cost * s->n / ceil_div(s->n, t->columns)) * items / waves;
-    double step = overlapped(fmax(cycles * (2 * s->planes - 1), LEAST_STEP_CYCLES) / CYCLES_PER_US,
-                             overlapped((a_cost * rows + b_cost * columns) * BLOCK_LINE_US, all_lines * L2_LINE_US));
+    double all_lines =
+        (a_cost * s->m / ceil_div(s->m, t->rows) + b_cost * s->n / ceil_div(s->n, t->columns)) *
+        items / waves;
+    double step = overlapped(
+        fmax(cycles * (2 * s->planes - 1), LEAST_STEP_CYCLES) / CYCLES_PER_US,
+        overlapped((a_cost * rows + b_cost * columns) * BLOCK_LINE_US, all_lines * L2_LINE_US));
     double store = rows * columns * (t->splits > 1 ? 4 : s->out_element) / STORE_BYTES_PER_US;
     double steps = ceil_div(t->split_depth * s->element, STAGE_LINE_BYTES);
-    return overlapped(waves * (steps * step + TILE_US + store), memory_us(s)) + (t->cluster[0] - 1) * CLUSTER_US;
+    return overlapped(waves * (steps * step + TILE_US + store), memory_us(s)) +
+           (t->cluster[0] - 1) * CLUSTER_US;
 }
 
 static double portable_us(const lt_device *device, const matmul_sizes *s, const matmul_tiling *t) {
     int64_t each = ceil_div(tile_count(s, t) * t->splits, device->multiprocessors);
     double steps = ceil_div(t->split_depth, MATMUL_PORTABLE_DEPTH);
     double busy = (double)min64(t->rows, s->m) * min64(t->columns, s->n) / (t->rows * t->columns);
-    double step = overlapped(each * (PORTABLE_LOAD_US + busy * PORTABLE_SUMS_US), PORTABLE_LATENCY_US);
+    double step =
+        overlapped(each * (PORTABLE_LOAD_US + busy * PORTABLE_SUMS_US), PORTABLE_LATENCY_US);
     return overlapped(step * steps, memory_us(s));
 }
 
@@ -73,8 +78,9 @@ static void consider(const lt_device *device, const matmul_sizes *sizes, int for
         tiling.splits = (int)ceil_div(steps, each);
         double partial = partial_bytes(sizes, tiling.splits);
         if (!forced_splits && partial > sizes->most_partial_bytes) return;
-        tiling.microseconds = model(device, sizes, &tiling) +
-                              (partial ? FINISH_US + tiling.splits * PART_US + partial / PARTIAL_BYTES_PER_US : 0);
+        tiling.microseconds =
+            model(device, sizes, &tiling) +
+            (partial ? FINISH_US + tiling.splits * PART_US + partial / PARTIAL_BYTES_PER_US : 0);
         if (tiling.microseconds < best->microseconds) *best = tiling;
     }
 }
@@ -82,8 +88,9 @@ static void consider(const lt_device *device, const matmul_sizes *sizes, int for
 matmul_tiling tiling_for_wgmma(const lt_device *device, const matmul_sizes *sizes,
                                const lt_matmul_options *forced) {
     /* Rows, columns and blocks in a cluster. Each is a variant to compile, so there are few. */
-    static const int tiles[][3] = {{128, 256, 2}, {128, 256, 1}, {128, 192, 2}, {128, 160, 1}, {128, 128, 2}, {128, 128, 1},
-                                   {128, 96, 1},  {128, 64, 1}, {64, 128, 1},  {64, 64, 1},   {64, 32, 1}};
+    static const int tiles[][3] = {{128, 256, 2}, {128, 256, 1}, {128, 192, 2}, {128, 160, 1},
+                                   {128, 128, 2}, {128, 128, 1}, {128, 96, 1},  {128, 64, 1},
+                                   {64, 128, 1},  {64, 64, 1},   {64, 32, 1}};
     const int wanted[] = {forced->tile[0], forced->tile[1], 1};
     matmul_tiling best = {.microseconds = INFINITY};
     for (int i = 0; i < (wanted[0] ? 1 : COUNT_OF(tiles)); i++) {
