@@ -28,9 +28,18 @@ target_include_directories(lunatile PUBLIC core/include PRIVATE core kernels_src
 target_include_directories(lunatile SYSTEM PRIVATE ${CUDA_INCLUDE} ${XXHASH_INCLUDE})
 target_compile_definitions(lunatile PRIVATE _GNU_SOURCE
   LT_VERSION="${PROJECT_VERSION}" LT_NVRTC_LIBRARY="${NVRTC_LIBRARY}")
-target_compile_options(lunatile PRIVATE -Wall -Wextra -Wshadow -Wvla -fno-semantic-interposition
-  $<$<BOOL:${LUNATILE_WERROR}>:-Werror>)
+set(warnings -Wall -Wextra -Wshadow -Wvla $<$<BOOL:${LUNATILE_WERROR}>:-Werror>)
+target_compile_options(lunatile PRIVATE ${warnings} -fno-semantic-interposition)
 target_link_libraries(lunatile PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+
+find_package(MPI QUIET COMPONENTS C)
+if(MPI_C_FOUND)
+  add_library(lunatile_mpi MODULE plugins/mpi.c)
+  target_include_directories(lunatile_mpi PRIVATE core)
+  target_compile_definitions(lunatile_mpi PRIVATE _GNU_SOURCE)
+  target_compile_options(lunatile_mpi PRIVATE ${warnings})
+  target_link_libraries(lunatile_mpi PRIVATE MPI::MPI_C Threads::Threads)
+endif()
 
 add_custom_command(OUTPUT lua/lunatile/cdef.lua
   COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_C_COMPILER}

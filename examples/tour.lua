@@ -83,4 +83,21 @@ local rms = testing.rms_error(lt.delta.gated(tokens), (lt.reference.delta.gated(
 assert(rms < 0.005)
 print(("   sequences of 37 and 63 tokens differ from the float64 recurrence by %.4f"):format(rms))
 
+print "\n5. Sampling, and verifying drafts"
+
+local logits, seeds = lt.randn { 1, 3, 5000 } * 3, lt.tensor({ 42 }, "int64")
+local text = {}
+for place = 1, 3 do
+  local settings = { top_k = 50, top_p = 0.9, seed = seeds, position = place }
+  text[place] = lt.sample(logits:select(2, place), settings):item()
+  local kept = lt.reference.distribution(logits:select(2, place), settings)
+  assert(kept:select(2, text[place] + 1):item() > 0)
+end
+local drafts = lt.tensor({ { text[1], (text[2] + 1) % 5000 } }, "int64")
+local verdict = lt.verify(logits, drafts, { top_k = 50, top_p = 0.9, seed = seeds, position = 1 })
+assert(testing.allclose(verdict.accept_tokens, { { text[1], text[2], -1 } }))
+print(
+  ("   sampled %d, %d, %d; of two drafts, one is accepted and one corrected"):format(unpack(text))
+)
+
 print "\nAll checks passed."

@@ -7,7 +7,7 @@ build=${LUNATILE_BUILD:-$root/build}
 [[ $build == /* ]] || build=$PWD/$build
 stamp=$build/inputs.stamp
 wheels=$root/.deps/cuda
-inputs=("$root"/{CMakeLists.txt,cmake,core,kernels_src})
+inputs=("$root"/{CMakeLists.txt,cmake,core,kernels_src,plugins})
 
 # Absolute, so that a child process in another folder uses the same build.
 export LUNATILE_BUILD=$build
@@ -62,7 +62,7 @@ find_cuda() {
 # The configuration on one line, then each input. Comparing this whole, rather than asking what
 # is newer, also notices deleted files and is not fooled by a clock that is off.
 describe_inputs() {
-  echo "$root $build $cuda_root"
+  echo "$root $build $cuda_root $(command -v mpicc || true)"
   find "${inputs[@]}" ! -type d -printf '%p %s %T@\n' 2>/dev/null || true
 }
 
@@ -71,9 +71,15 @@ is_built() {
     find_cuda && [[ $(describe_inputs) == "$(cat -- "$stamp" 2>/dev/null)" ]]
 }
 
+# lacks_mpi [--test]: the specs need it, and so does a rank of several.
+lacks_mpi() {
+  [[ ${1:-} == --test || ${OMPI_COMM_WORLD_SIZE:-${SLURM_STEP_NUM_TASKS:-1}} != 1 ]] && ! has mpicc
+}
+
 # prepare [--test]: sets up and builds if need be. Stdin and stdout belong to the user's script.
 prepare() {
-  if ! { has g++ && has_modules argparse dkjson luassert ${1:+busted.runner} && is_built; }; then
+  if lacks_mpi "$@" ||
+    ! { has g++ && has_modules argparse dkjson luassert ${1:+busted.runner} && is_built; }; then
     "$root/scripts/setup" "$@" </dev/null >&2
   fi
 }

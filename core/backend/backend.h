@@ -4,6 +4,9 @@
 
 #include "runtime/text.h"
 
+/* dlsym, as a status. */
+lt_status library_symbol(void *library, const char *name, void *function_pointer);
+
 /* ---- Compilers ---- */
 
 typedef struct source_file {
@@ -88,7 +91,7 @@ typedef struct backend_device backend_device;
 typedef struct backend {
     const compiler *compiler;
     /* Fills in `facts` for the device itself. `absent` says that there is no driver or no device.
-     */
+     * An `index` of -1 - r is for local rank r: ranks take the devices in turn. */
     lt_status (*open)(int index, lt_device *facts, backend_device **device, bool *absent);
     void (*close)(backend_device *device);
     lt_status (*synchronize)(backend_device *device);
@@ -128,6 +131,9 @@ typedef struct backend {
     lt_status (*function_load)(backend_device *device, const lt_device *facts, const binary *code,
                                void **function, function_limits *limits);
     void (*function_unload)(backend_device *device, void *function);
+    /* Only the simulator, whose memory is the host's: calls `function` on a copy of `argument`. */
+    lt_status (*call_host)(backend_device *device, void *stream,
+                           lt_status (*function)(const void *), const void *argument, size_t size);
     lt_status (*encode_tensor_map)(backend_device *device, const tensor_map_fields *fields,
                                    void *map);
     lt_status (*launch)(backend_device *device, void *stream, void *function,

@@ -58,6 +58,7 @@ typedef struct lt_device {
     int32_t shared_per_block; /* bytes */
     int64_t l2_bytes;
     int64_t total_memory;
+    uint8_t uuid[16];
     bool fell_back; /* no device was named and no GPU was found */
 } lt_device;
 
@@ -426,6 +427,51 @@ lt_status lt_delta(const lt_delta_args *args, lt_tensor *output, lt_tensor *stat
 /* Gives new float64 tensors, and only reads the initial state. */
 lt_status lt_delta_reference(const lt_delta_args *args, lt_tensor *output, lt_tensor *state);
 lt_status lt_delta_explain(const lt_delta_args *args, lt_plan *plan);
+
+/* ---- Groups of ranks. They last as long as the process, and one thread uses them all. ---- */
+
+typedef struct lt_group lt_group;
+
+/* The job that mpirun or srun started; alone, a group of one. Ranks wait `timeout` seconds for each
+ * other: with 0, as before, or LUNATILE_COMM_TIMEOUT, or 300. */
+lt_status lt_world(lt_context *context, double timeout, lt_group **world);
+/* This rank's part when the group is cut into parts of `size` consecutive ranks. */
+lt_status lt_tensor_parallel(lt_group *group, int32_t size, lt_group **part);
+int32_t lt_group_rank(const lt_group *group);
+int32_t lt_group_size(const lt_group *group);
+/* In place, as one collective. `root` is a rank of this group. */
+lt_status lt_broadcast(lt_group *group, const lt_tensor *const *tensors, int32_t count,
+                       int32_t root);
+
+/* ---- Sampling ---- */
+
+/* Start from lt_sample_defaults(). An lt_value is a number, or a tensor with one for each sequence.
+ */
+typedef struct lt_sample_args {
+    const lt_tensor *logits; /* [B, V]; for lt_verify, [B, K + 1, V] */
+    lt_value temperature, top_k, top_p, min_p;
+    lt_value repetition_penalty, frequency_penalty, presence_penalty;
+    lt_value seed, position; /* LT_VALUE_NULL for none */
+    const lt_tensor *prompt_tokens, *output_tokens, *allowed;
+    int32_t logprobs; /* how many top ones; -1 for none at all */
+    lt_group *group;
+    /* For lt_verify, which updates the steps and the flags in place. */
+    const lt_tensor *draft_tokens, *draft_probs, *step_idx, *stop_flags, *eos;
+    lt_value max_len;
+} lt_sample_args;
+
+/* Release each. Those that the call does not produce are zeroed. */
+typedef struct lt_sample_result {
+    lt_tensor tokens, logprob, top_ids, top_logprobs, accept_num, step_idx, stop_flags;
+} lt_sample_result;
+
+lt_sample_args lt_sample_defaults(void);
+lt_status lt_sample(const lt_sample_args *args, lt_sample_result *result);
+lt_status lt_verify(const lt_sample_args *args, lt_sample_result *result);
+/* These stand for lt_verify if there are draft tokens. The reference has its own random numbers. */
+lt_status lt_sample_reference(const lt_sample_args *args, lt_sample_result *result);
+lt_status lt_sample_distribution(const lt_sample_args *args, lt_tensor *probabilities);
+lt_status lt_sample_explain(const lt_sample_args *args, lt_plan *plan);
 
 #ifdef __cplusplus
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "jit/builtin.h"
+#include "ops/generate.h"
 #include "runtime/graph.h"
 
 enum { THREADS = 256 };
@@ -14,7 +15,7 @@ typedef struct recipe {
     uint64_t range;
 } recipe;
 
-static lt_status fresh_seed(lt_context *context, uint64_t *seed, lt_tensor *nonce) {
+lt_status fresh_seed(lt_context *context, uint64_t *seed, lt_tensor *nonce) {
     memory_block *block;
     lt_shape one = vector_shape(1);
     *seed = next_random(&context->generator);

@@ -7,7 +7,11 @@ lt_status doubles_zeroed(const lt_shape *shape, double **values) {
 
 lt_status doubles_read(const lt_tensor *tensor, double **values) {
     LT_TRY(doubles_zeroed(&tensor->dims, values));
-    return lt_read_wide(tensor, *values);
+    LT_TRY(lt_read_wide(tensor, *values));
+    for (int64_t i = 0, count = lt_dtype_is_float(tensor->type) ? 0 : lt_numel(tensor); i < count;
+         i++)
+        (*values)[i] = (double)element_as_integer(&(*values)[i], LT_INT64);
+    return LT_OK;
 }
 
 lt_status doubles_write(lt_context *context, const lt_shape *shape, const double *values,

@@ -1,4 +1,4 @@
-/* Floating-point tensors as arrays of double on the host, which the caller frees. */
+/* Tensors as arrays of double on the host, which the caller frees. */
 #pragma once
 
 #include "runtime/tensor.h"

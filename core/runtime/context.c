@@ -30,14 +30,15 @@ static const char *number_after(const char *prefix, const char *string, int *num
 }
 
 static lt_status open_device(lt_context *context, const char *name) {
-    int index = 0;
+    int index = -1 - launcher_place_read().local_rank;
     const char *rest = name ? number_after("cuda:", name, &index) : NULL;
     bool simulated = name && strcmp(name, "sim") == 0, absent = false;
     if (name && !simulated && strcmp(name, "cuda") != 0 && !(rest && !*rest))
         return BAD_ARGUMENT("device (LUNATILE_DEVICE): expected sim, cuda or cuda:N, got '%s'",
                             name);
     context->backend = simulated ? &sim_backend : &cuda_backend;
-    lt_status status = context->backend->open(index, &context->facts, &context->device, &absent);
+    lt_status status =
+        context->backend->open(simulated ? 0 : index, &context->facts, &context->device, &absent);
     if (!absent || name) return status;
     context->backend = &sim_backend;
     context->facts.fell_back = true;

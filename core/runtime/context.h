@@ -37,6 +37,11 @@ static inline lt_context *context_retain(lt_context *context) {
     return context;
 }
 
+typedef struct launcher_place {
+    int size, rank, local_rank;
+} launcher_place;
+launcher_place launcher_place_read(void);
+
 /* Where kernels report bad input, with a code of tensor/device_error.h. */
 lt_status device_error_word(lt_context *context, int **word);
 /* After a wait: fails, once, if a kernel has. */

@@ -13,7 +13,14 @@ lt_status device_error_check(lt_context *context) {
     static const char *const messages[] = {
         [DEVICE_ERROR_GATE] = "an earlier lt.delta call met a gate above 0; gates are logarithms",
         [DEVICE_ERROR_OFFSETS] = "an earlier lt.delta call met cu_seqlens that decrease, or do not "
-                                 "run from 0 to T"};
+                                 "run from 0 to T",
+        [DEVICE_ERROR_SETTING] =
+            "an earlier lt.sample or lt.verify call met a setting out of range in a tensor, such "
+            "as a negative temperature or a top_p above 1",
+        [DEVICE_ERROR_TOKEN] = "an earlier lt.sample or lt.verify call met a token id that is "
+                               "neither -1 nor in the vocabulary",
+        [DEVICE_ERROR_LATE_RANK] = "a rank did not arrive at a collective in time "
+                                   "(LUNATILE_COMM_TIMEOUT sets the deadline)"};
     if (!context->error_word || !__atomic_load_n(context->error_word, __ATOMIC_RELAXED))
         return LT_OK;
     return FAIL(LT_ERROR_DEVICE, "%s",

@@ -21,7 +21,7 @@ constexpr int PREPARER_REGISTERS = STATE_GROUPS > 1 ? 104 : 128,
 // At the bottom of float32's range.
 constexpr float FORGOTTEN = 0x1p-120f;
 
-using ring = lt::pipeline<chunk, SLOTS>;
+using ring = lt::warp_pipeline<chunk, SLOTS>;
 
 struct shared_memory {
     ring pipe;
@@ -181,7 +181,7 @@ __device__ __forceinline__ void carry_state(shared_memory &shared, const float *
 }
 
 extern "C" __global__ void __launch_bounds__(32 * (DELTA_PREPARING_WARPS + STATE_WARPS), 1)
-    delta_chunks(DELTA_PARAMETERS, const delta_piece *cuts, float *transitions, float *carried,
+    delta_chunks(DELTA_PARAMETERS, delta_piece *cuts, float *transitions, float *carried,
                  int *horizons, const __grid_constant__ delta_job job) {
     auto &shared = lt::dynamic_shared<shared_memory>();
     task mine = find_task(pieces, cuts, horizons, job);
@@ -207,6 +207,7 @@ extern "C" __global__ void __launch_bounds__(32 * (DELTA_PREPARING_WARPS + STATE
                     : piece.cut >= 0  ? of_part
                                       : state_of(final, job.final, piece.sequence, mine.head);
         carry_state(shared, from, to, mine, job, warp - DELTA_PREPARING_WARPS);
+        if (piece.cut >= 0 && *(volatile int *)&shared.refused) cuts[piece.cut].refused = true;
         if (mine.transition && warp == DELTA_PREPARING_WARPS && lt::lane_index() == 0)
             horizons[mine.part * KEY_SLICES + mine.slice] = *(volatile int *)&shared.chunks;
     }

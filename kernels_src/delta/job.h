@@ -17,6 +17,7 @@ typedef struct delta_piece {
     int begin, length;
     int cut; /* its place among the parts, where those of one sequence follow each other; or -1 */
     int first, last;
+    int refused; /* a gate in this part was above 0 */
 } delta_piece;
 
 typedef struct delta_strides {

@@ -16,6 +16,7 @@ extern "C" __global__ void __launch_bounds__(DELTA_SCAN_THREADS)
     int columns = row < KEYS ? min(VALUES - first, COLUMNS) : 0;
     float state[COLUMNS] = {};
     do {
+        if (cuts[cut].refused) return;
         int64_t part = int64_t(cut) * job.heads + head;
         float *mine = carried + (part * KEYS + row) * VALUES + first;
         bool finite = true;

@@ -56,24 +56,18 @@ struct pipeline {
     };
 
     // Every thread of the block, and of the cluster, calls it.
-    __device__ __forceinline__ void init(int consumer_warps) {
+    __device__ __forceinline__ void init(int consumer_warps, int producers = 1) {
         if (threadIdx.x < Stages) {
-            ptx::mbarrier_init(&full[threadIdx.x].state, 1);
+            ptx::mbarrier_init(&full[threadIdx.x].state, producers);
             empty[threadIdx.x].init(consumer_warps * Blocks);
         }
         if constexpr (Blocks > 1) cluster_sync();
         else __syncthreads();
     }
 
-    // A warp that fills a stage by its own writes calls these two around them.
     __device__ __forceinline__ Stage &acquire(cursor at) {
         empty[at.index].wait(at.lap ^ 1);
         return stages[at.index];
-    }
-    __device__ __forceinline__ void commit(cursor at) {
-        ptx::fence_async_shared();
-        __syncwarp();
-        if (threadIdx.x % 32 == 0) full[at.index].arrive();
     }
 
     // Waits until the stage is free, and calls load(stage, barrier) to start copying `bytes` to it.
@@ -102,6 +96,22 @@ struct pipeline {
         if constexpr (Blocks > 1) empty[at.index].arrive_in(threadIdx.x % 32);
         else empty[at.index].arrive();
     }
+};
+
+// The same ring, where a whole warp fills each stage by its own writes, between acquire and commit.
+// Every lane arrives for itself, which is the only ordering of its accesses that racecheck follows.
+template <class Stage, int Stages>
+struct warp_pipeline : pipeline<Stage, Stages> {
+    using cursor = typename pipeline<Stage, Stages>::cursor;
+
+    __device__ __forceinline__ void init(int consumer_warps) {
+        pipeline<Stage, Stages>::init(32 * consumer_warps, 32);
+    }
+    __device__ __forceinline__ void commit(cursor at) {
+        ptx::fence_async_shared();
+        this->full[at.index].arrive();
+    }
+    __device__ __forceinline__ void release(cursor at) { this->empty[at.index].arrive(); }
 };
 
 } // namespace lt

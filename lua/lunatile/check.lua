@@ -119,6 +119,9 @@ function check.options(operation, options, known)
     check.refuse(operation, "options", "a table", options)
   end
   for name, value in pairs(options) do
+    if type(name) ~= "string" then
+      raise(operation, "expected every entry of the table to have a name, as in {name = value}")
+    end
     local wanted = check.choice(operation, "option", name, known)
     if wanted ~= true and type(value) ~= wanted then
       check.refuse(operation, name, "a " .. wanted, value)

@@ -8,10 +8,13 @@ local device = require "lunatile.device"
 local explain = require "lunatile.explain"
 local ffi = require "ffi"
 local kernel = require "lunatile.kernel"
+local sampling = require "lunatile.ops.sampling"
 
 local operations = {
   mode = require "lunatile.ops.mode",
   matmul = require "lunatile.ops.matmul",
+  sample = sampling.sample,
+  verify = sampling.verify,
   ["delta.dplr"] = delta.dplr,
   ["delta.gated"] = delta.gated,
   ["delta.kda"] = delta.kda,
@@ -50,10 +53,16 @@ local lt = {
 
   mode = operations.mode.run,
   matmul = operations.matmul.run,
+  sample = sampling.sample.run,
+  verify = sampling.verify.run,
+  comm = { world = require("lunatile.comm").world },
   delta = { dplr = delta.dplr.run, gated = delta.gated.run, kda = delta.kda.run },
   reference = {
     mode = operations.mode.reference,
     matmul = operations.matmul.reference,
+    sample = sampling.sample.reference,
+    verify = sampling.verify.reference,
+    distribution = sampling.distribution,
     delta = {
       dplr = delta.dplr.reference,
       gated = delta.gated.reference,

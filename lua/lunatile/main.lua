@@ -9,13 +9,13 @@ usage: lunatile                    a Lua prompt, with the module as lt
 ]]
 
 local bench_folder = (os.getenv "LUNATILE_SCRIPTS" or "scripts") .. "/bench/"
-local BENCHMARKS = { "launch", "mode", "matmul", "delta" }
+local BENCHMARKS = { "launch", "mode", "matmul", "delta", "sampling" }
 
 ---@param message string
 ---@param status integer
 local function fail(message, status)
   io.stderr:write("lunatile: ", message, "\n")
-  os.exit(status, true)
+  os.exit(status) -- without finalizers, which could wait behind a collective
 end
 
 local function usage()

@@ -1,4 +1,4 @@
-"""What the peers share: lt.bench's cold method, and cases and results as JSON."""
+"""What the peers share: lt.bench's methods, and cases and results as JSON."""
 
 import json
 import statistics
@@ -29,6 +29,22 @@ def cold_us(call: Callable[[], object], seconds: float = 0.1) -> float:
         stop.synchronize()
         times.append(start.elapsed_time(stop) * 1e3)
     return statistics.median(times)
+
+
+def warm_us(call: Callable[[], object], calls: int = 5) -> float:
+    """The mean time of some calls in one graph."""
+    call()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(calls):
+            call()
+    start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    graph.replay()
+    start.record()
+    graph.replay()
+    stop.record()
+    stop.synchronize()
+    return float(start.elapsed_time(stop) * 1e3 / calls)
 
 
 def serve(measure: Callable[[Case], dict[str, float]]) -> None:

@@ -209,6 +209,17 @@ describe("lt.delta", function()
     agrees("gated", with(given, { part_length = 400 }))
   end)
 
+  it("keeps the state of a cut sequence with a gate above 0", function()
+    local given = with(
+      inputs("gated", { 1, 100, 1, 64 }),
+      { initial_state = lt.ones { 1, 1, 64, 64 }, inplace = true }
+    )
+    given.g:select(2, 90):fill(1)
+    lt.delta.gated(with(given, { part_length = 32 }))
+    helpers.raises("a gate above 0", lt.synchronize)
+    assert.allclose(given.initial_state, lt.ones { 1, 1, 64, 64 })
+  end)
+
   it("runs in a graph, and reads cu_seqlens at each replay", function()
     local given =
       with(inputs("gated", { 1, 50, 1, 64 }), { cu_seqlens = lt.tensor({ 0, 10, 50 }, "int32") })

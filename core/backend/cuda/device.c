@@ -11,7 +11,7 @@ struct backend_device {
     CUdevice device;
     CUcontext context;
     CUmemoryPool pool;
-    void *mapped;
+    int *mapped, mapped_count;
     CUresult lost; /* the error that ended the context */
     bool loss_reported;
     int captures;
@@ -79,6 +79,7 @@ static lt_status read_facts(backend_device *gpu, lt_device *facts) {
         LT_TRY(
             BARE(cuDeviceGetAttribute, attributes[i].value, attributes[i].attribute, gpu->device));
     LT_TRY(BARE(cuDeviceGetName, facts->name, sizeof facts->name, gpu->device));
+    LT_TRY(BARE(cuDeviceGetUuid, (CUuuid *)facts->uuid, gpu->device));
     LT_TRY(BARE(cuDeviceTotalMem, &memory, gpu->device));
     snprintf(facts->kind, sizeof facts->kind, "cuda");
     facts->capability = 10 * major + minor;
@@ -103,6 +104,7 @@ static lt_status connect(backend_device *gpu, int index, lt_device *facts, bool 
     LT_TRY(checked(gpu, started, "cuInit"));
     int count;
     LT_TRY(BARE(cuDeviceGetCount, &count));
+    if (index < 0) index = (-1 - index) % (int)max64(count, 1);
     if (index >= count) return BAD_ARGUMENT("there is no cuda:%d among %d GPUs", index, count);
     LT_TRY(BARE(cuDeviceGet, &gpu->device, index));
     facts->index = index;
@@ -144,8 +146,14 @@ static void deallocate(backend_device *gpu, void *stream, void *address) {
 static lt_status trim(backend_device *gpu) { return CALL(cuMemPoolTrimTo, gpu->pool, 0); }
 
 static lt_status map_word(backend_device *gpu, int **word) {
-    LT_TRY(CALL(cuMemHostAlloc, &gpu->mapped, sizeof(int), CU_MEMHOSTALLOC_DEVICEMAP));
-    *word = memset(gpu->mapped, 0, sizeof(int));
+    enum { WORDS = 1024 };
+    if (!gpu->mapped)
+        LT_TRY(CALL(cuMemHostAlloc, (void **)&gpu->mapped, WORDS * sizeof(int),
+                    CU_MEMHOSTALLOC_DEVICEMAP));
+    if (gpu->mapped_count == WORDS)
+        return FAIL(LT_ERROR_MEMORY, "at most %d groups can be made", WORDS - 1);
+    *word = &gpu->mapped[gpu->mapped_count++];
+    **word = 0;
     return LT_OK;
 }
 

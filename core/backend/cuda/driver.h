@@ -3,7 +3,7 @@
 
 #include <cuda.h>
 
-#include "runtime/error.h"
+#include "backend/backend.h"
 
 /* cuda.h maps many of these names to versioned symbols, and the mapping applies here too. */
 // clang-format off
@@ -19,7 +19,7 @@
     X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncGetAttribute) \
     X(cuFuncSetAttribute) X(cuLaunchKernelEx) \
-    X(cuTensorMapEncodeTiled) X(cuMemHostAlloc) X(cuMemFreeHost)
+    X(cuTensorMapEncodeTiled) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuDeviceGetUuid)
 // clang-format on
 
 #define DECLARE_FUNCTION(name) __typeof__(name) *(name);
@@ -33,4 +33,3 @@ lt_status driver_open(driver_api *api, bool *absent);
 /* Inside a function that has `library` and `api`: looks one function up, or fails. */
 #define SYMBOL_NAME(name) #name
 #define LOAD_FUNCTION(name) LT_TRY(library_symbol(library, SYMBOL_NAME(name), &api->name));
-lt_status library_symbol(void *library, const char *name, void *function_pointer);

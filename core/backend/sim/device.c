@@ -5,10 +5,11 @@
 #include "backend/sim/run.h"
 #include "runtime/util.h"
 
-/* A launch, or with no function a fill. */
+/* A launch, a call on the host, or else a fill. */
 typedef struct recorded_work {
     struct recorded_work *next;
     sim_function *function;
+    lt_status (*on_host)(const void *);
     lt_launch_shape shape;
     uint32_t *address, word;
     size_t count;
@@ -119,6 +120,17 @@ static lt_status launch(backend_device *device, void *stream, void *function,
     return LT_OK;
 }
 
+static lt_status call_host(backend_device *device, void *stream,
+                           lt_status (*function)(const void *), const void *argument, size_t size) {
+    recording *graph = ((sim_stream *)stream)->capture;
+    if (!graph) return function(argument);
+    recorded_work *work;
+    LT_TRY(record(graph, &work));
+    work->on_host = function;
+    memcpy(work->arguments.bytes, argument, size);
+    return LT_OK;
+}
+
 static lt_status stream_create(backend_device *device, void **stream) {
     return allocate_zeroed(sizeof(sim_stream), stream);
 }
@@ -149,7 +161,8 @@ static lt_status capture_end(backend_device *device, void *stream, void **graph)
 
 static lt_status graph_launch(backend_device *device, void *graph, void *stream) {
     for (recorded_work *work = ((recording *)graph)->first; work; work = work->next)
-        LT_TRY(work->function
+        LT_TRY(work->on_host ? work->on_host(work->arguments.bytes)
+               : work->function
                    ? launch(device, stream, work->function, &work->shape, &work->arguments)
                    : fill_words(device, stream, work->address, work->word, work->count));
     return LT_OK;
@@ -207,5 +220,6 @@ const backend sim_backend = {
     .function_load = function_load,
     .function_unload = function_unload,
     .encode_tensor_map = encode_tensor_map,
+    .call_host = call_host,
     .launch = launch,
 };

@@ -88,7 +88,8 @@ static lt_status check_initial_state(const delta_problem *p) {
     if (!state) return p->args.inplace ? BAD_ARGUMENT("inplace needs one") : LT_OK;
     LT_TRY(tensor_check(state, tensor_context(p->args.q)));
     if (state->type != LT_FLOAT32 && (p->args.inplace || state->type != p->args.q->type))
-        return BAD_ARGUMENT("expected float32, got %s", lt_dtype_name(state->type));
+        return BAD_ARGUMENT("expected float32, or without inplace q's dtype, got %s",
+                            lt_dtype_name(state->type));
     if (p->args.inplace) LT_TRY(tensor_check_writable(state));
     return check_shape(state, p->state_shape, "[N, HV, K, V]");
 }
@@ -118,7 +119,7 @@ lt_status delta_problem_check(const lt_delta_args *args, delta_problem *p) {
         LT_TRY_IN(check_input(p, input), "%s: ", delta_input_name(p, input));
     if (dplr && args->l2norm) return BAD_ARGUMENT("l2norm: this rule takes none");
     if (!(fabs(p->scale) <= FLT_MAX))
-        return BAD_ARGUMENT("scale: expected a finite number, got %g", p->scale);
+        return BAD_ARGUMENT("scale: expected a number finite in float32, got %g", p->scale);
     if (args->max_align < 0 || args->max_align > 16 || (args->max_align & (args->max_align - 1)))
         return BAD_ARGUMENT("max_align: expected 1, 2, 4, 8 or 16, got %d", args->max_align);
     LT_TRY_IN(count_sequences(p), "cu_seqlens: ");

@@ -1,0 +1,105 @@
+/* MPI behind core/comm/mpi_plugin.h. Nothing here blocks without a deadline, bar a clean exit. */
+#include <mpi.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "comm/mpi_plugin.h"
+
+enum { PIECE_BYTES = 1 << 30, DATA_TAG = 1 };
+
+static MPI_Comm world;
+static int own_rank;
+static bool broken;
+
+static const char *late(double seconds) {
+    static char message[96];
+    broken = true;
+    snprintf(message, sizeof message, "a rank did not arrive within %g s", seconds);
+    return message;
+}
+
+static const char *failure(int code) {
+    static char message[MPI_MAX_ERROR_STRING];
+    if (code == MPI_SUCCESS) return NULL;
+    broken = true;
+    MPI_Error_string(code, message, &(int){0});
+    return message;
+}
+
+/* Any other exit leaves MPI running, which makes the launcher end the job. */
+static void finish(int status, void *unused) {
+    (void)unused;
+    if (status == 0 && !broken) MPI_Finalize();
+}
+
+static void *initialise(void *unused) {
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &(int){0});
+    MPI_Comm_dup(MPI_COMM_WORLD, &world);
+    MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN);
+    return unused;
+}
+
+/* MPI_Init waits for every rank and has no timeout, so another thread calls it. */
+static const char *start(double seconds, int *rank, int *size) {
+    static bool started;
+    if (broken) return "an earlier collective failed";
+    if (!started) {
+        pthread_t thread;
+        struct timespec deadline;
+        clock_gettime(CLOCK_REALTIME, &deadline);
+        double end = (double)deadline.tv_sec + (double)deadline.tv_nsec / 1e9 + seconds;
+        deadline = (struct timespec){(time_t)end, (long)((end - (double)(time_t)end) * 1e9)};
+        if (pthread_create(&thread, NULL, initialise, NULL) != 0) return "cannot start a thread";
+        if (pthread_timedjoin_np(thread, NULL, &deadline) != 0) return late(seconds);
+        started = on_exit(finish, NULL) == 0;
+    }
+    MPI_Comm_rank(world, &own_rank);
+    *rank = own_rank;
+    return failure(MPI_Comm_size(world, size));
+}
+
+static const char *await(int code, MPI_Request *request, MPI_Status *status, double seconds) {
+    double deadline = MPI_Wtime() + seconds;
+    for (int done = 0; code == MPI_SUCCESS && !done; sched_yield()) {
+        code = MPI_Test(request, &done, status);
+        if (!done && MPI_Wtime() > deadline) return late(seconds);
+    }
+    return failure(code);
+}
+
+/* By messages that wait to be received, so that the root too notices a rank that never comes. */
+static const char *broadcast(int first, int size, int root, void *bytes, size_t count,
+                             double seconds) {
+    const char *failed = broken ? "an earlier collective failed" : NULL;
+    for (size_t done = 0; !failed && done < count; done += PIECE_BYTES) {
+        int length = count - done < PIECE_BYTES ? (int)(count - done) : PIECE_BYTES,
+            received = length;
+        char *piece = (char *)bytes + done;
+        MPI_Request request;
+        MPI_Status status;
+        for (int other = first; !failed && own_rank == first + root && other < first + size;
+             other++)
+            if (other != own_rank)
+                failed =
+                    await(MPI_Issend(piece, length, MPI_BYTE, other, DATA_TAG, world, &request),
+                          &request, &status, seconds);
+        if (own_rank == first + root) continue;
+        failed = await(MPI_Irecv(piece, length, MPI_BYTE, first + root, DATA_TAG, world, &request),
+                       &request, &status, seconds);
+        if (!failed) MPI_Get_count(&status, MPI_BYTE, &received);
+        if (received != length) failed = "the root sent tensors of another size";
+    }
+    return failed;
+}
+
+static const char *gather(const void *mine, void *all, int count, double seconds) {
+    MPI_Request request;
+    return await(MPI_Iallgather(mine, count, MPI_BYTE, all, count, MPI_BYTE, world, &request),
+                 &request, MPI_STATUS_IGNORE, seconds);
+}
+
+const mpi_plugin lt_mpi_plugin = {start, broadcast, gather};
