@@ -30,6 +30,8 @@ target_compile_definitions(lunatile PRIVATE _GNU_SOURCE
   LT_VERSION="${PROJECT_VERSION}" LT_NVRTC_LIBRARY="${NVRTC_LIBRARY}")
 set(warnings -Wall -Wextra -Wshadow -Wvla $<$<BOOL:${LUNATILE_WERROR}>:-Werror>)
 target_compile_options(lunatile PRIVATE ${warnings} -fno-semantic-interposition)
+# Its threads run until the process ends, so its code must outlive a dlclose.
+target_link_options(lunatile PRIVATE -Wl,-z,nodelete)
 target_link_libraries(lunatile PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
 
 find_package(MPI QUIET COMPONENTS C)

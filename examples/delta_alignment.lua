@@ -1,5 +1,5 @@
 -- Alignment hints on packed sequences: scripts/lunatile examples/delta_alignment.lua
--- A row of 50 bfloat16 values is 100 bytes long, so a sequence can start on any multiple of 4 bytes.
+-- A row of 50 bfloat16 values is 100 bytes long, so a sequence starts on any multiple of 4 bytes.
 -- A kernel that promises its compiler more faults there. A measured hint is true at every row.
 
 local lt = require "lunatile"
@@ -36,6 +36,7 @@ for _, size in ipairs { 50, 100, 200 } do
   local function random(scale)
     return lt.randn(shape, "bfloat16") * scale
   end
+  ---@type table<string, any>
   local inputs = {
     q = random(1),
     k = random(0.1),

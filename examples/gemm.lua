@@ -5,7 +5,7 @@ local testing = require "lunatile.testing"
 
 local gemm = lt.kernel_file((arg[0]:gsub("lua$", "cu")), "gemm")
 
--- No size need be a multiple of a tile: TMA reads zeros past an edge, and drops what it stores there.
+-- No size need be a multiple of a tile: TMA reads zeros past an edge, and stores nothing there.
 local m, n, k = 200, 136, 328
 local a, b = lt.randn({ m, k }, "bfloat16"), lt.randn({ k, n }, "bfloat16")
 local c = lt.empty({ m, n }, "bfloat16")

@@ -11,7 +11,7 @@ local world = lt.comm.world()
 local tp = world:tensor_parallel(world.size > 1 and 2 or 1)
 local replica = math.floor(world.rank / tp.size)
 
--- A model whose logits follow from the last token, and are nearly tied. Each rank rounds its own way.
+-- A model whose logits follow from the last token, and are nearly tied. Ranks round differently.
 local function logits_after(token)
   local shared = lt.randn({ 1, VOCABULARY }, { seed = VOCABULARY * replica + token }) * 0.02 + 4
   return (shared + lt.randn({ 1, VOCABULARY }, { seed = 1000 + tp.rank }) * 0.004):to "bfloat16"
@@ -36,18 +36,14 @@ local function decode_speculatively(group, guide)
       local position = #text + place + 1
       drafts[place + 1] = place < DRAFTS and (position % 5 > 0 and guide[position] or 0) or nil
     end
-    local verdict = lt.verify(
-      logits,
-      lt.tensor({ drafts }, "int64"),
-      {
-        top_k = 20,
-        seed = 42,
-        step_idx = steps,
-        stop_flags = stops,
-        max_len = STEPS + 1,
-        group = group,
-      }
-    )
+    local verdict = lt.verify(logits, lt.tensor({ drafts }, "int64"), {
+      top_k = 20,
+      seed = 42,
+      step_idx = steps,
+      stop_flags = stops,
+      max_len = STEPS + 1,
+      group = group,
+    })
     for i = 1, verdict.accept_num:item() do
       text[#text + 1] = verdict.accept_tokens:select(2, i):item()
     end

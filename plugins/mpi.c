@@ -16,9 +16,9 @@ static int own_rank;
 static bool broken;
 
 static const char *late(double seconds) {
-    static char message[96];
+    static char message[128];
     broken = true;
-    snprintf(message, sizeof message, "a rank did not arrive within %g s", seconds);
+    snprintf(message, sizeof message, "a rank did not arrive within %g s" DEADLINE_HINT, seconds);
     return message;
 }
 
@@ -37,7 +37,10 @@ static void finish(int status, void *unused) {
 }
 
 static void *initialise(void *unused) {
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &(int){0});
+    int by_program;
+    MPI_Initialized(&by_program);
+    if (!by_program) MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &(int){0});
+    if (!by_program) on_exit(finish, NULL);
     MPI_Comm_dup(MPI_COMM_WORLD, &world);
     MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN);
     return unused;
@@ -55,7 +58,7 @@ static const char *start(double seconds, int *rank, int *size) {
         deadline = (struct timespec){(time_t)end, (long)((end - (double)(time_t)end) * 1e9)};
         if (pthread_create(&thread, NULL, initialise, NULL) != 0) return "cannot start a thread";
         if (pthread_timedjoin_np(thread, NULL, &deadline) != 0) return late(seconds);
-        started = on_exit(finish, NULL) == 0;
+        started = true;
     }
     MPI_Comm_rank(world, &own_rank);
     *rank = own_rank;

@@ -73,7 +73,7 @@ is_built() {
 
 # lacks_mpi [--test]: the specs need it, and so does a rank of several.
 lacks_mpi() {
-  [[ ${1:-} == --test || ${OMPI_COMM_WORLD_SIZE:-${SLURM_STEP_NUM_TASKS:-1}} != 1 ]] && ! has mpicc
+  [[ ${1:-} == --test || ${OMPI_COMM_WORLD_SIZE:-${SLURM_STEP_NUM_TASKS:-${PMI_SIZE:-1}}} != 1 ]] && ! has mpicc
 }
 
 # prepare [--test]: sets up and builds if need be. Stdin and stdout belong to the user's script.

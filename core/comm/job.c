@@ -12,8 +12,7 @@ static comm_job job;
 
 lt_status job_status(const char *failure) {
     if (!failure) return LT_OK;
-    return FAIL(LT_ERROR_SYSTEM, "rank %d: %s (LUNATILE_COMM_TIMEOUT sets the deadline)", job.rank,
-                failure);
+    return FAIL(LT_ERROR_SYSTEM, "rank %d: %s", job.rank, failure);
 }
 
 /* It lies beside this library. Open MPI's own plugins need its symbols to be global. */

@@ -15,4 +15,5 @@ typedef struct mpi_plugin {
 } mpi_plugin;
 
 #define MPI_PLUGIN_SYMBOL "lt_mpi_plugin"
+#define DEADLINE_HINT " (LUNATILE_COMM_TIMEOUT sets the deadline)"
 #define MPI_PLUGIN_FILE "liblunatile_mpi.so"

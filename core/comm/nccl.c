@@ -118,7 +118,7 @@ lt_status nccl_broadcast(lt_context *context, nccl_group *group, void *address, 
                             group->communicator, work_queue(context->current));
     group->on_host++;
     LT_TRY(mark(context, group));
-    return group->aborted ? job_status("a rank did not arrive in time") : status;
+    return group->aborted ? job_status("a rank did not arrive in time" DEADLINE_HINT) : status;
 }
 
 lt_status nccl_create(lt_context *context, const comm_job *job, int first, int size,

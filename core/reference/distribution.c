@@ -116,8 +116,8 @@ lt_status lt_sample_distribution(const lt_sample_args *args, lt_tensor *out) {
     SCOPED double *all = NULL;
     LT_TRY(sample_problem_check(args, args && args->draft_tokens, &problem));
     LT_TRY(sample_inputs_read(&problem, &inputs));
-    LT_TRY(doubles_zeroed(&args->logits->dims, &all));
+    LT_TRY(doubles_zeroed(&problem.args.logits->dims, &all));
     for (int64_t row = 0; row < shape_numel(&problem.rows); row++)
         row_distribution(&inputs, row, all + row * problem.vocabulary);
-    return doubles_write(tensor_context(args->logits), &args->logits->dims, all, out);
+    return doubles_write(tensor_context(problem.args.logits), &problem.args.logits->dims, all, out);
 }

@@ -12,6 +12,13 @@ __device__ __forceinline__ uint4 load_granule(const void *address) {
     return __ldg((const uint4 *)address);
 }
 
+// Starts to bring whole granules into L2. Only Hopper acts on it.
+__device__ __forceinline__ void prefetch(const void *address, int bytes) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+#endif
+}
+
 // Read anew each time, so that addresses made from it are not kept in registers across a loop.
 __device__ __forceinline__ unsigned fresh_lane() {
     unsigned lane;

@@ -22,16 +22,23 @@ __device__ __forceinline__ weight_type nucleus(weight_type total, double top_p) 
     return top_p == 1 ? total : weight_type(total * top_p * (1 - 4e-7)) + 1;
 }
 
+// Only the first warp gets the token.
 __device__ __forceinline__ int draw_from_short_list(const segmented_row &row, int size, int k,
                                                     double top_p, const randomness &random) {
-    uint64_t bits = random.bits(STREAM_SAMPLE)[0];
-    ranked_key mine = rank_short_list(row, size);
-    auto crosses = [&](weight_type target) {
-        return mine.present && mine.before < target && target <= mine.through;
+    weight_type *through = bins + SAMPLE_SHORT_LIST, *ids = through + SAMPLE_SHORT_LIST;
+    if (ranked_key mine = rank_short_list(row, size); mine.present)
+        through[mine.rank] = mine.through, ids[mine.rank] = id_of(mine.key);
+    __syncthreads();
+    if (threadIdx.x >= 32) return -1;
+    auto first_reaching = [&](weight_type target) {
+        int short_of = 0;
+#pragma unroll
+        for (int i = 0; i < SAMPLE_SHORT_LIST; i += 32)
+            short_of += i + threadIdx.x < size && through[i + threadIdx.x] < target;
+        return __reduce_add_sync(lt::all_lanes, short_of);
     };
-    weight_type total = from_owner(mine.present && mine.rank == min(k, size) - 1, mine.through);
-    total = from_owner(crosses(nucleus(total, top_p)), mine.through);
-    return from_owner(crosses(drawn_from(total, bits)), id_of(mine.key));
+    weight_type total = through[first_reaching(nucleus(through[min(k, size) - 1], top_p))];
+    return ids[first_reaching(drawn_from(total, random.bits(STREAM_SAMPLE)[0]))];
 }
 
 // The proposal of a draft model: its token, or -1, and its probabilities.

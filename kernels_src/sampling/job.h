@@ -6,7 +6,7 @@ enum {
     SAMPLE_ID_BITS = 22,
     SAMPLE_RUN = 128,       /* logits that eight lanes read at once */
     SAMPLE_SEGMENTS = 2048, /* at most, each of whole runs */
-    SAMPLE_LIST = 8832,     /* candidates that fit in shared memory beside another block's */
+    SAMPLE_PROBES = 4096,   /* tokens from which a large k's cut-off is estimated */
     SAMPLE_SHORT_LIST = SAMPLE_THREADS / 4
 };
 
@@ -45,8 +45,10 @@ typedef struct sample_job {
     int vocabulary, places; /* a row for each place of each sequence */
     int segments, runs_each;
     int cluster;
-    int seed_by_row; /* one seed, and a stream for each sequence */
-    int top_count;   /* of log-probabilities */
+    int list_capacity; /* at least SAMPLE_PROBES */
+    int rows_at_once;  /* on the whole device */
+    int seed_by_row;   /* one seed, and a stream for each sequence */
+    int top_count;     /* of log-probabilities */
     int seen_words, count_slots;
     int *error;
     sample_strides logits, allowed, probs;

@@ -34,7 +34,7 @@ struct penalties {
                 if (is_output) count(id);
             }
         };
-        if (repetition != 1) note(job.prompt, job.prompt.length, false);
+        note(job.prompt, job.prompt.length, false);
         note(job.output, job.output.length, true), note(job.drafts, place, true);
         __syncthreads();
     }

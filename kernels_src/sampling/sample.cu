@@ -1,41 +1,58 @@
 // A cluster of blocks reads a row of logits once, and leaves a summary of each segment with its
-// first block. That block goes on alone, and reads again only the segments that matter.
+// first block. That block goes on alone, and reads again only the segments that matter. For a large
+// k, which would make them all matter, the one pass lists the tokens above an estimated cut-off.
 #include "sampling/draw.cuh"
 #include <lunatile/pipeline.cuh>
 
+#ifndef X_MID
+#define X_EARLY 0
+#define X_MID 16
+#define X_LATE 0
+#endif
 union setting {
     double real;
     int64_t integer;
 };
 
 // Fills in the row's summaries and its top. Only the first block returns true.
-__device__ __forceinline__ bool survey(segmented_row &row, const sample_job &job, bool with_sums,
-                                       key_range &largest) {
-    int rank = blockIdx.x % job.cluster;
+__device__ __forceinline__ bool survey(segmented_row &row, int rank, int blocks, bool with_sums) {
     summary *target = summaries;
 #if __CUDA_ARCH__ >= 900
-    if (job.cluster > 1) lt::cluster_sync(), target = lt::in_block(target, 0);
+    if (blocks > 1) lt::cluster_sync(), target = lt::in_block(target, 0);
 #endif
-    row.summarise(target, rank, job.cluster, with_sums);
+    row.summarise(target, rank, blocks, with_sums);
     lt::ptx::admit_next_launch();
 #if __CUDA_ARCH__ >= 900
-    if (job.cluster > 1) lt::cluster_sync();
+    if (blocks > 1) lt::cluster_sync();
 #endif
     if (rank > 0) return false;
     __syncthreads();
-    largest = {~0ull, 0};
+    float top = -INFINITY;
     for (int segment = threadIdx.x; segment < row.count; segment += THREADS)
-        if (key_range bounds = row.bounds(segment); bounds.least >= LOWEST_KEY)
-            largest = {min(largest.least, bounds.least), max(largest.most, bounds.most)};
-    largest = widest(largest);
-    row.top = value_of(largest.most);
+        top = fmaxf(top, summaries[segment].largest);
+    row.top = value_of(highest(key_of(top, 0)));
     return true;
 }
 
 __device__ __forceinline__ segmented_row row_at(const LOGIT *logits, const sample_job &job,
                                                 int64_t sequence, int place) {
     logits += sequence * job.logits.sequence + place * job.logits.place;
-    return {{logits, nullptr, {}, job.vocabulary}, job.segments, job.runs_each, 1.44269504f};
+    return {{logits, nullptr, {}, job.vocabulary},
+            job.segments,
+            job.runs_each,
+            job.list_capacity,
+            1.44269504f};
+}
+
+// Blocks keep step, so memory would idle while they all finish their rows and start the next.
+__device__ __forceinline__ void prefetch_successor(const LOGIT *logits, const sample_job &job,
+                                                   int pieces) {
+    constexpr int PIECE = 4096;
+    unsigned index = blockIdx.x + job.rows_at_once, offset = threadIdx.x * PIECE;
+    if (threadIdx.x >= pieces || index >= gridDim.x || job.cluster > 1) return;
+    const LOGIT *row = row_at(logits, job, index / job.places, index % job.places).row.logits;
+    if (offset + PIECE <= job.vocabulary * sizeof(LOGIT))
+        lt::ptx::prefetch((const char *)(uintptr_t(row) & -16) + offset, PIECE);
 }
 
 // Says whether they are valid.
@@ -52,21 +69,28 @@ __device__ __forceinline__ bool read_settings(setting (&settings)[SAMPLE_SETTING
     return __syncthreads_and(valid);
 }
 
+// The first thread gets the token. The list has `size` keys, all from `listed` up; or -1.
+template <class Prefetch>
 __device__ __forceinline__ int draw(const segmented_row &row, const setting *settings, int k,
-                                    key_range largest, bool has_sums, draft proposed,
-                                    const randomness &random) {
+                                    int size, key_type listed, bool has_sums, draft proposed,
+                                    const randomness &random, Prefetch prefetch) {
     double top_p = settings[SAMPLE_TOP_P].real;
-    key_range kept = {LOWEST_KEY, largest.most};
+    key_range kept = {size < 0 ? LOWEST_KEY : listed, key_of(row.top, 0)};
     if (settings[SAMPLE_MIN_P].real > 0) {
         double exact =
             row.top + settings[SAMPLE_TEMPERATURE].real * log(settings[SAMPLE_MIN_P].real);
         float least = exact;
         kept.least = max(kept.least, key_of(least, LAST_ID) + (least < exact ? LAST_ID + 1 : 0));
     }
-    int size = k < row.row.size ? list_top(row, k, kept, largest.least) : -1;
-    if (!CHECKS_DRAFTS && size >= 0 && size <= SAMPLE_SHORT_LIST)
+    if (size < 0 && k < row.row.size) size = list_top(row, k, kept), listed = kept.least;
+    prefetch();
+    bool shortens = !CHECKS_DRAFTS && k <= SAMPLE_SHORT_LIST;
+    if (size > (shortens ? SAMPLE_SHORT_LIST : k))
+        kept.least = kth_listed(size, k, kept, shortens ? SAMPLE_SHORT_LIST - k + 1 : 1);
+    if (!CHECKS_DRAFTS && size >= 0 && (shortens || size <= SAMPLE_SHORT_LIST)) {
+        if (kept.least > listed) size = keep_listed(size, kept.least);
         return draw_from_short_list(row, size, k, top_p, random);
-    if (size > k) kept.least = kth_key(listed_keys{size}, k, kept);
+    }
     if (size >= 0) return draw_by_selection(row, listed_keys{size}, kept, top_p, proposed, random);
     if (CHECKS_DRAFTS) return draw_by_selection(row, row_keys{row}, kept, top_p, proposed, random);
     if (!has_sums) row.restrict_sums(kept.least);
@@ -95,7 +119,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
         row.row.allowed = allowed + sequence * job.allowed.sequence + place * job.allowed.place;
     if (PENALISED) {
         uint32_t *seen = histories ? histories + index * (job.seen_words + 2ll * job.count_slots)
-                                   : (uint32_t *)(list + SAMPLE_LIST);
+                                   : (uint32_t *)(list + job.list_capacity);
         row.row.penalised = {seen,
                              seen + job.seen_words,
                              job.count_slots - 1,
@@ -106,8 +130,19 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     }
 
     bool with_sums = !CHECKS_DRAFTS && k == job.vocabulary && settings[SAMPLE_MIN_P].real == 0;
-    key_range largest;
-    if (!survey(row, job, with_sums, largest)) return;
+    int rank = blockIdx.x % job.cluster, blocks = job.cluster, size = -1;
+    key_type listed = LOWEST_KEY;
+    if (int probe = probe_rank(row, k)) {
+        listed = estimated_cut_off(row.row, probe);
+        size = gather_together(row, listed, rank, blocks);
+        if (rank > 0) return;
+        if (size > job.list_capacity || (size < k && listed > LOWEST_KEY)) size = -1, blocks = 1;
+        key_type most = key_of(-INFINITY, 0);
+        for (int i = threadIdx.x; i < size; i += THREADS) most = max(most, list[i]);
+        row.top = value_of(highest(most));
+    }
+    if (size < 0 && !survey(row, rank, blocks, with_sums)) return;
+    prefetch_successor(logits, job, X_EARLY);
     randomness random = {settings[SAMPLE_SEED].integer ^ (nonce ? *nonce : 0),
                          uint64_t(settings[SAMPLE_POSITION].integer) + place,
                          job.seed_by_row ? sequence + 1 : 0};
@@ -117,7 +152,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
             token >= 0 && token < job.vocabulary)
             proposed = {int(token),
                         probabilities + sequence * job.probs.sequence + place * job.probs.place};
-    int token = largest.most ? draw(row, settings, k, largest, with_sums, proposed, random) : -1;
+    int token = row.top > -INFINITY ? draw(row, settings, k, size, listed, with_sums, proposed,
+                                           random, [&] { prefetch_successor(logits, job, X_MID); })
+                                    : -1;
+    prefetch_successor(logits, job, X_LATE);
     if (threadIdx.x == 0) tokens[index] = token;
 }
 #else
@@ -127,9 +165,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
                   float *top_logprobs, const __grid_constant__ sample_job job) {
     unsigned index = blockIdx.x / job.cluster;
     segmented_row row = row_at(logits, job, index / job.places, index % job.places);
-    key_range largest;
-    if (!survey(row, job, true, largest)) return;
-    float log_total = largest.most ? logf(row.total_weight(LOWEST_KEY) / TOP_WEIGHT) : 0;
+    if (!survey(row, blockIdx.x % job.cluster, job.cluster, true)) return;
+    float log_total = row.top > -INFINITY ? logf(row.total_weight(LOWEST_KEY) / TOP_WEIGHT) : 0;
     auto logprob_of = [&](float x) {
         return x > -INFINITY ? fminf(x - row.top, 0) - log_total : x;
     };
@@ -138,11 +175,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
 
     int count = job.top_count, size = 0;
     top_ids += int64_t(index) * count, top_logprobs += int64_t(index) * count;
-    if (count > 0 && largest.most) {
-        key_range kept = {LOWEST_KEY, largest.most};
-        size = list_top(row, count, kept, largest.least);
-        if (size > SAMPLE_SHORT_LIST) kept.least = kth_key(listed_keys{size}, count, kept);
-        if (size < 0 || size > SAMPLE_SHORT_LIST) size = row.gather(kept.least);
+    if (count > 0 && row.top > -INFINITY) {
+        key_range kept = {LOWEST_KEY, key_of(row.top, 0)};
+        size = list_top(row, count, kept);
+        if (size < 0) size = row.gather(kept.least, row.reaching(kept.least));
+        if (size > SAMPLE_SHORT_LIST) size = keep_listed(size, kth_listed(size, count, kept));
         if (ranked_key mine = rank_short_list(row, size); mine.present && mine.rank < count)
             top_ids[mine.rank] = id_of(mine.key),
             top_logprobs[mine.rank] = logprob_of(value_of(mine.key));

@@ -16,15 +16,13 @@ extern __shared__ key_type list[];
 
 struct segmented_row {
     logit_row row;
-    int count, runs_each;
+    int count, runs_each, list_capacity;
     float rate, top;
 
     __device__ __forceinline__ int length() const { return runs_each * RUN; }
-    // No token of the segment has a higher key, and one has at least the lower.
-    __device__ __forceinline__ key_range bounds(int segment) const {
-        float largest = summaries[segment].largest;
-        return {key_of(largest, min((segment + 1) * length() - 1, LAST_ID)),
-                key_of(largest, segment * length())};
+    // A token of the segment has at least this key.
+    __device__ __forceinline__ key_type assured_key(int segment) const {
+        return key_of(summaries[segment].largest, min((segment + 1) * length() - 1, LAST_ID));
     }
     __device__ __forceinline__ weight_type weight(key_type key) const {
         return fixed_point(odds(value_of(key), top, rate));
@@ -60,15 +58,22 @@ struct segmented_row {
         }
     }
 
+    // Picks the segments that may hold a key from `least` up.
+    __device__ __forceinline__ auto reaching(key_type least) const {
+        return [this, bar = threshold(least)](int segment) {
+            return bar.admits(summaries[segment].largest, segment * length());
+        };
+    }
+
     // Calls visit(segment, run's values, whether it is the segment's last run) in whole warps,
     // where groups with nothing to read get the segment `count`.
-    template <class Visit>
-    __device__ __forceinline__ void each_run(key_type least, Visit visit) const {
+    template <class Pick, class Visit>
+    __device__ __forceinline__ void each_run(Pick picks, Visit visit) const {
         if (threadIdx.x == 0) wanted_count = 0;
         __syncthreads();
+#pragma unroll 1
         for (int segment = threadIdx.x; segment < count; segment += THREADS)
-            if (bounds(segment).most >= least)
-                wanted_segments[atomicAdd(&wanted_count, 1)] = segment;
+            if (picks(segment)) wanted_segments[atomicAdd(&wanted_count, 1)] = segment;
         __syncthreads();
         int wanted = wanted_count;
 #pragma unroll 1
@@ -85,7 +90,7 @@ struct segmented_row {
     template <class Visit>
     __device__ __forceinline__ void each_key(key_type least, Visit visit) const {
         threshold bar = least;
-        each_run(least, [&](int, const run_values &run, bool) {
+        each_run(reaching(least), [&](int, const run_values &run, bool) {
 #pragma unroll
             for (int i = 0; i < EACH; i++)
                 if (bar.admits(run.value[i], run.id(i))) visit(key_of(run.value[i], run.id(i)));
@@ -93,22 +98,23 @@ struct segmented_row {
     }
 
     // Lists the keys from `least` up, as far as they fit, and counts them all.
-    __device__ __forceinline__ int gather(key_type least) const {
+    template <class Pick>
+    __device__ __forceinline__ int gather(key_type least, Pick picks) const {
         if (threadIdx.x == 0) list_size = 0;
         threshold bar = least;
-        each_run(least, [&](int, const run_values &run, bool) {
+        each_run(picks, [&](int, const run_values &run, bool) {
             uint32_t admitted = 0;
 #pragma unroll
             for (int i = 0; i < EACH; i++) admitted |= bar.admits(run.value[i], run.id(i)) << i;
             int place = admitted ? atomicAdd(&list_size, __popc(admitted)) : 0;
-            if (place + __popc(admitted) > SAMPLE_LIST) admitted = 0;
+            if (place + __popc(admitted) > list_capacity) admitted = 0;
 #pragma unroll
             for (int i = 0; i < EACH; i++) // the keys are made afterwards, of few
                 if (admitted >> i & 1)
                     ((uint2 *)list)[place++] = make_uint2(__float_as_uint(run.value[i]), run.id(i));
         });
         int size = list_size;
-        for (int i = threadIdx.x; i < size && size <= SAMPLE_LIST; i += THREADS)
+        for (int i = threadIdx.x; i < size && size <= list_capacity; i += THREADS)
             list[i] = key_of(__uint_as_float(uint32_t(list[i])), list[i] >> 32);
         __syncthreads();
         return size;
@@ -121,7 +127,7 @@ struct segmented_row {
             summaries[segment].sum = 0;
         threshold bar = least;
         float sum = 0;
-        each_run(least, [&](int segment, const run_values &run, bool last) {
+        each_run(reaching(least), [&](int segment, const run_values &run, bool last) {
             float largest = summaries[min(segment, count - 1)].largest;
 #pragma unroll
             for (int i = 0; i < EACH; i++)
@@ -137,7 +143,7 @@ struct segmented_row {
     __device__ __forceinline__ weight_type total_weight(key_type least) const {
         weight_type sum = 0;
         for (int segment = threadIdx.x; segment < count; segment += THREADS)
-            sum += bounds(segment).most >= least ? segment_weight(segment) : 0;
+            sum += reaching(least)(segment) ? segment_weight(segment) : 0;
         return scan(sum).total;
     }
 

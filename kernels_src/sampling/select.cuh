@@ -48,10 +48,18 @@ __device__ __forceinline__ T from_owner(bool owns, const T &value) {
     return slot;
 }
 
-__device__ __forceinline__ key_range widest(key_range mine) {
-    return lt::block_reduce(mine, [](key_range a, key_range b) {
-        return key_range{min(a.least, b.least), max(a.most, b.most)};
-    });
+__device__ __forceinline__ key_type warp_highest(key_type key) {
+    uint32_t own = key >> 32, high = __reduce_max_sync(lt::all_lanes, own);
+    return key_type(high) << 32 | __reduce_max_sync(lt::all_lanes, own == high ? uint32_t(key) : 0);
+}
+
+__device__ __forceinline__ key_type highest(key_type key) {
+    __shared__ key_type of_warp[THREADS / 32];
+    key = warp_highest(key);
+    __syncthreads();
+    if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = key;
+    __syncthreads();
+    return warp_highest(of_warp[threadIdx.x % (THREADS / 32)]);
 }
 
 // A target from 1 to the total, for 64 random bits.
@@ -117,8 +125,7 @@ __device__ __forceinline__ key_type select(Each each, Weigh weigh, Target target
         key_type most = range.most - (key_type(at.bin) << shift);
         range = {most - min(most - range.least, (key_type(1) << shift) - 1), most};
         if (shift == 0 || at.through - target < slack) return range.least;
-        met = widest(met);
-        range = {max(range.least, met.least), min(range.most, met.most)};
+        range = {max(range.least, ~highest(~met.least)), min(range.most, highest(met.most))};
         if (range.least == range.most) return range.least;
         target -= at.before;
     }

@@ -9,6 +9,10 @@ SIM_UNCHECKED inline uint4 load_granule(const void *address) {
     return *(const uint4 *)address;
 }
 
+inline void prefetch(const void *address, int bytes) {
+    load_granule(address), load_granule((const char *)address + bytes - 16);
+}
+
 inline unsigned fresh_lane() { return sim::lane(); }
 
 template <int Bytes>

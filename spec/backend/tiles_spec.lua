@@ -267,11 +267,8 @@ end)
 describe("an illegal combination of tiles", function()
   it("fails to compile, with a sentence", function()
     local function mma(a, b, n)
-      return ("__shared__ lt::tile<%s> a; __shared__ lt::tile<%s> b; lt::accumulator<%d> c; lt::mma(c, a, b);"):format(
-        a,
-        b,
-        n or 16
-      )
+      local tiles = "__shared__ lt::tile<%s> a; __shared__ lt::tile<%s> b; "
+      return (tiles .. "lt::accumulator<%d> c; lt::mma(c, a, b);"):format(a, b, n or 16)
     end
     for sentence, body in pairs {
       ["swizzle is lt::no_swizzle, 32"] = "__shared__ lt::tile<bf16, 8, 64, row_major, 16> t;",

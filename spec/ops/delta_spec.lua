@@ -127,9 +127,8 @@ for _, rule in ipairs(support.RULES) do
       for name, x in pairs(given) do
         local shape, place = x.shape, ("qkv"):find(name)
         shape[#shape + 1] = 2
-        views[name] = (place and packed:select(3, place) or lt.empty(shape, x.dtype):select(-1, 2)):copy(
-          x
-        )
+        local view = place and packed:select(3, place) or lt.empty(shape, x.dtype):select(-1, 2)
+        views[name] = view:copy(x)
       end
       local want, want_state = run(given)
       assert.allclose(run(with(views, { inplace = true })), want, SAME)

@@ -66,6 +66,26 @@ describe("lt.sample", function()
     assert_draws(row, { top_k = 40 }, 12)
   end)
 
+  it("keeps a large k, however well evenly spaced tokens predict its cut-off", function()
+    local row = lt.randn { 1, 16384 }
+    assert_draws(row, { top_k = 2000, top_p = 0.9 }, 6)
+    assert_draws(row, { top_k = 100, min_p = 0.5 }, 6)
+    local probed = row:view({ -1, 16 }):narrow(2, 1, 4)
+    for _, shift in ipairs { 3, -9 } do
+      probed:copy(probed + shift)
+      assert_draws(row, { top_k = 2000 }, 6)
+    end
+  end)
+
+  it("keeps a small k when the large logits crowd into few segments", function()
+    assert_draws(lt.randn { 1, 12000 } - lt.arange(12000, "float32") / 2000, { top_k = 50 }, 12)
+  end)
+
+  it("gives rows their tokens when there are more than the device runs at once", function()
+    local x = lt.randn({ 270, 2100 }, "float16")
+    assert.allclose(lt.sample(x, { temperature = 0 }), x:argmax(2))
+  end)
+
   it("applies the bitmask and the penalties, with a short history or a long one", function()
     local row = lt.randn { 1, 300 } * 2
     local options = {
@@ -93,7 +113,8 @@ describe("lt.sample", function()
     x:select(1, 3):fill(-INF)
     x:select(1, 2):narrow(1, 1, 600):fill(0 / 0):select(1, 78):fill(99)
     x:select(1, 4):narrow(1, 5, 2):copy(lt.tensor { 3e38, INF })
-    for _, options in ipairs { {}, { top_k = 1 }, { top_k = 9 }, { top_p = 0.5 }, { min_p = 0.1 } } do
+    local filters = { {}, { top_k = 1 }, { top_k = 9 }, { top_p = 0.5 }, { min_p = 0.1 } }
+    for _, options in ipairs(filters) do
       assert.same({ -1, 77, -1, 5 }, ids(lt.sample(x, options)))
     end
     assert.same({ -1 }, ids(lt.sample(lt.empty { 1, 0 })))
@@ -112,7 +133,8 @@ describe("lt.sample", function()
     local source = [[#include <select.cuh>
       __global__ void ends(int* out) { weight_type total;
         for (int i = 0; i < 2; i++) {
-          int place = draw_place(2000, i ? ~0ull : 0, [](int j) { return j > 2 && j < 7 ? 3 : 0; }, total);
+          auto weigh = [](int j) { return j > 2 && j < 7 ? 3 : 0; };
+          int place = draw_place(2000, i ? ~0ull : 0, weigh, total);
           if (threadIdx.x == 0) out[i] = place; } }]]
     lt.kernel(source, "ends", { include = { "kernels_src/sampling", "kernels_src" } })(
       { grid = 1, block = 512 },
@@ -232,7 +254,8 @@ describe("lt.sample", function()
       [[
       local x = lt.randn {2, 30000}
       local plan = lt.explain("sample", x).kernels[1]
-      print(lt.sample(x, {top_k = 1}):eq(x:argmax(2)):sum():item(), plan.cluster, #plan.report().ptx > 0)]],
+      local right = lt.sample(x, {top_k = 1}):eq(x:argmax(2))
+      print(right:sum():item(), plan.cluster, #plan.report().ptx > 0)]],
       "LUNATILE_ARCH=compute_80"
     )
     assert.equal("2\tnil\ttrue\n", result.out, result.err)
@@ -264,8 +287,8 @@ describe("lt.sample", function()
   it("names what is wrong with its arguments", function()
     local x = lt.zeros { 2, 40 }
     for message, options in pairs {
-      ["temperature: expected 0 or more, got -1"] = { temperature = -1 },
-      ["temperature: expected 0 or more"] = { temperature = 0 / 0 },
+      ["temperature: expected a finite 0 or more, got -1"] = { temperature = -1 },
+      ["temperature: expected a finite 0 or more"] = { temperature = 0 / 0 },
       ["top_p: expected 0 to 1, got 1.5"] = { top_p = 1.5 },
       ["top_k: expected 0 or more"] = { top_k = -1 },
       ["top_k: 2.5"] = { top_k = 2.5 },

@@ -24,18 +24,14 @@ describe("lt.verify", function()
     for _, verify in ipairs { lt.verify, lt.reference.verify } do
       local steps, stops =
         lt.tensor({ 0, 10, 0, 97, 5, 100 }, "int64"), lt.tensor({ 0, 0, 0, 0, 1, 0 }, "bool")
-      local got = verify(
-        logits,
-        drafts,
-        {
-          temperature = 0,
-          step_idx = steps,
-          stop_flags = stops,
-          max_len = 100,
-          eos = { 7, 4 },
-          logprobs = 1,
-        }
-      )
+      local got = verify(logits, drafts, {
+        temperature = 0,
+        step_idx = steps,
+        stop_flags = stops,
+        max_len = 100,
+        eos = { 7, 4 },
+        logprobs = 1,
+      })
       local none = { -1, -1, -1, -1 }
       assert.same(
         { { 1, 2, 3, 4 }, { 1, 2, -1, -1 }, { 1, 2, -1, -1 }, { 1, 2, 3, -1 }, none, none },
@@ -57,33 +53,22 @@ describe("lt.verify", function()
     local logits, allowed = lt.randn { 3, 4, 12 }, lt.randint(1, 2 ^ 12, { 3, 4, 1 }, "int32")
     local seed, text = lt.tensor({ 5, 6, 7 }, "int64"), lt.full({ 3, 4 }, -1, "int64")
     for place = 1, 4 do
-      text:select(2, place):copy(
-        (
-          lt.sample(
-            logits:select(2, place),
-            {
-              seed = seed,
-              position = 19 + place,
-              top_k = 8,
-              frequency_penalty = 2,
-              output_tokens = text,
-              allowed = allowed:select(2, place),
-            }
-          )
-        )
-      )
-    end
-    local got = lt.verify(
-      logits,
-      text:narrow(2, 1, 3),
-      {
+      text:select(2, place):copy((lt.sample(logits:select(2, place), {
         seed = seed,
-        step_idx = lt.full({ 3 }, 20, "int64"),
+        position = 19 + place,
         top_k = 8,
         frequency_penalty = 2,
-        allowed = allowed,
-      }
-    )
+        output_tokens = text,
+        allowed = allowed:select(2, place),
+      })))
+    end
+    local got = lt.verify(logits, text:narrow(2, 1, 3), {
+      seed = seed,
+      step_idx = lt.full({ 3 }, 20, "int64"),
+      top_k = 8,
+      frequency_penalty = 2,
+      allowed = allowed,
+    })
     assert.allclose(got.accept_tokens, text)
   end)
 
@@ -97,17 +82,13 @@ describe("lt.verify", function()
         local seed = lt.arange(count)
         local drafts = lt.sample(q:log():expand { count, 4 }, { seed = seed, position = 0 })
         for _, verify in ipairs { lt.verify, lt.reference.verify } do
-          local got = verify(
-            p:log():expand { count, 2, 4 },
-            drafts:view { count, 1 },
-            {
-              seed = seed,
-              position = 0,
-              draft_probs = q:expand { count, 1, 4 },
-              top_p = filter.top_p,
-              top_k = filter.top_k,
-            }
-          )
+          local got = verify(p:log():expand { count, 2, 4 }, drafts:view { count, 1 }, {
+            seed = seed,
+            position = 0,
+            draft_probs = q:expand { count, 1, 4 },
+            top_p = filter.top_p,
+            top_k = filter.top_k,
+          })
           support.assert_fits(
             ids(got.accept_tokens:select(2, 1)),
             lt.reference.distribution(p:log(), filter)

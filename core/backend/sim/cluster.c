@@ -11,7 +11,7 @@ const sim_block *sim_block_of(const sim_run *run, const void *address) {
 
 unsigned sim_shared_address(sim_run *run, const void *pointer) {
     const sim_block *block = run->current->block;
-    if (sim_block_of(run, pointer) != block)
+    if (!block || sim_block_of(run, pointer) != block)
         sim_fault(run, "%p is not in this block's shared memory", pointer);
     return (const char *)pointer - block->shared;
 }

@@ -38,7 +38,7 @@ static lt_status check_input(const delta_problem *p, int input) {
     bool dplr = p->args.rule == LT_DPLR, scalar_kind = input >= DELTA_GATE;
     bool belongs = input == DELTA_A || input == DELTA_B ? dplr : input != DELTA_BETA || !dplr;
     if (!belongs) return x ? BAD_ARGUMENT("this rule takes none") : LT_OK;
-    if (!x && input == DELTA_GATE && !p->per_channel) return LT_OK;
+    if (!x) return input == DELTA_GATE && !p->per_channel ? LT_OK : tensor_check(x, NULL);
     LT_TRY(tensor_check(x, tensor_context(q)));
     if (x->type != q->type && !(scalar_kind && x->type == LT_FLOAT32))
         return BAD_ARGUMENT("expected %s%s, as q is, got %s", scalar_kind ? "float32 or " : "",

@@ -8,7 +8,7 @@ enum { LARGEST_VOCABULARY = 1 << SAMPLE_ID_BITS, MOST_ROWS = 1 << 27, LONGEST_HI
 
 static const struct {
     const char *name, *range;
-} described[SAMPLE_SETTINGS] = {{"temperature", "0 or more"},
+} described[SAMPLE_SETTINGS] = {{"temperature", "a finite 0 or more"},
                                 {"top_p", "0 to 1"},
                                 {"min_p", "0 to 1"},
                                 {"repetition_penalty", "a positive number"},

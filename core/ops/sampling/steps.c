@@ -7,8 +7,10 @@
 
 enum {
     HOPPER = 90,
-    LIST_BYTES = SAMPLE_LIST * 8,
+    BLOCKS_AT_ONCE = 2,       /* on a multiprocessor */
     STATIC_BYTES = 30 * 1024, /* summaries, bins and the like */
+    KEY_BYTES = 8,
+    LONGEST_LIST = 8832, /* a longer one would leave too little of the L1 cache */
     SEGMENTS_AT_ONCE = SAMPLE_THREADS / 8,
     ACCEPT_THREADS = 128
 };
@@ -69,7 +71,7 @@ static lt_step row_step(const launcher *run, const char *kernel, bool reports) {
                            SAMPLE_THREADS);
     for (int axis = 0; axis < 3 && cluster > 1; axis++)
         step.shape.cluster[axis] = axis ? 1 : cluster;
-    step.shape.shared = LIST_BYTES;
+    step.shape.shared = (int64_t)KEY_BYTES * run->job.list_capacity;
     const lt_tensor *probabilities = reports ? NULL : args->draft_probs;
     step_define(&step, "LOGIT", dtype_device_name(args->logits->type));
     step_define(&step, "PROBABILITY",
@@ -91,8 +93,11 @@ static lt_status launch_draws(launcher *run, int64_t *workspace_size) {
     job->count_slots = (int)ceil_pow2(
         min64((int64_t)job->output.length + job->drafts.length, p->vocabulary) * 3 / 2 + 1);
     int64_t history = p->penalised ? 4 * (job->seen_words + 2 * (int64_t)job->count_slots) : 0;
-    bool spills =
-        history > 0 && STATIC_BYTES + LIST_BYTES + history > run->context->facts.shared_per_block;
+    int64_t shared = run->context->facts.shared_per_block;
+    bool spills = STATIC_BYTES + KEY_BYTES * SAMPLE_PROBES + history > shared && history > 0;
+    int64_t room = shared / BLOCKS_AT_ONCE - STATIC_BYTES - (spills ? 0 : history);
+    job->list_capacity = (int)max64(min64(room / KEY_BYTES, LONGEST_LIST), SAMPLE_PROBES);
+    job->rows_at_once = BLOCKS_AT_ONCE * run->context->facts.multiprocessors;
     workspace_layout layout = {{spills ? history * shape_numel(&p->rows) : 0}, 0};
     *workspace_size = workspace_bytes(&layout);
     SCOPED_WORKSPACE space;

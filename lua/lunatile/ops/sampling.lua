@@ -116,12 +116,13 @@ end
 ---@type any
 local fields = ffi.new "lt_sample_result"
 
+---@return any
 local function take(name)
   if fields[name].storage == nil then
     return nil
   end
   local moved = tensor.blank()
-  ffi.copy(moved, fields[name], ffi.sizeof(moved))
+  ffi.copy(moved, fields[name], ffi.sizeof(moved) --[[@as integer]])
   return moved
 end
 
@@ -135,8 +136,7 @@ end
 local function sample_through(operation, c_function)
   return function(logits, options)
     call(operation, c_function, fields, logits, nil, options, SAMPLE)
-    return take "tokens", --[[@as lt.Tensor]]
-      take_info()
+    return take "tokens", take_info()
   end
 end
 
