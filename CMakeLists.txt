@@ -10,11 +10,15 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_package(Threads REQUIRED)
 find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
+find_path(DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
+find_path(JANSSON_INCLUDE jansson.h REQUIRED)
+find_library(JANSSON_LIBRARY jansson REQUIRED)
 find_path(CUDA_INCLUDE cuda.h HINTS ${LUNATILE_CUDA_ROOT}/include NO_CACHE REQUIRED)
 find_library(NVRTC_LIBRARY NAMES libnvrtc.so.13 libnvrtc.so.12 NAMES_PER_DIR
   HINTS ${LUNATILE_CUDA_ROOT}/lib64 ${LUNATILE_CUDA_ROOT}/lib NO_CACHE REQUIRED)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
+file(GLOB_RECURSE public_headers CONFIGURE_DEPENDS core/include/*.h)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS kernels_src/*)
 
 add_custom_command(OUTPUT embedded.c
@@ -24,15 +28,17 @@ add_custom_command(OUTPUT embedded.c
 
 add_library(lunatile SHARED ${core_sources} ${PROJECT_BINARY_DIR}/embedded.c)
 set_target_properties(lunatile PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)
-target_include_directories(lunatile PUBLIC core/include PRIVATE core kernels_src)
-target_include_directories(lunatile SYSTEM PRIVATE ${CUDA_INCLUDE} ${XXHASH_INCLUDE})
+target_include_directories(lunatile PRIVATE core kernels_src
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include> $<INSTALL_INTERFACE:include>)
+target_include_directories(lunatile SYSTEM PRIVATE
+  ${CUDA_INCLUDE} ${XXHASH_INCLUDE} ${DLPACK_INCLUDE} ${JANSSON_INCLUDE})
 target_compile_definitions(lunatile PRIVATE _GNU_SOURCE
   LT_VERSION="${PROJECT_VERSION}" LT_NVRTC_LIBRARY="${NVRTC_LIBRARY}")
 set(warnings -Wall -Wextra -Wshadow -Wvla $<$<BOOL:${LUNATILE_WERROR}>:-Werror>)
 target_compile_options(lunatile PRIVATE ${warnings} -fno-semantic-interposition)
 # Its threads run until the process ends, so its code must outlive a dlclose.
 target_link_options(lunatile PRIVATE -Wl,-z,nodelete)
-target_link_libraries(lunatile PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(lunatile PRIVATE Threads::Threads ${JANSSON_LIBRARY} ${CMAKE_DL_LIBS} m)
 
 find_package(MPI QUIET COMPONENTS C)
 if(MPI_C_FOUND)
@@ -46,7 +52,15 @@ endif()
 add_custom_command(OUTPUT lua/lunatile/cdef.lua
   COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_C_COMPILER}
     -DHEADER=${PROJECT_SOURCE_DIR}/core/include/lunatile.h
-    -DLIBRARY=${PROJECT_BINARY_DIR}/liblunatile.so -DOUTPUT=lua/lunatile/cdef.lua
+    -DOUTPUT=lua/lunatile/cdef.lua
     -P ${PROJECT_SOURCE_DIR}/cmake/cdef.cmake
-  DEPENDS core/include/lunatile.h cmake/cdef.cmake VERBATIM)
+  DEPENDS ${public_headers} cmake/cdef.cmake VERBATIM)
 add_custom_target(cdef ALL DEPENDS lua/lunatile/cdef.lua)
+file(CONFIGURE OUTPUT lua/lunatile/location.lua CONTENT [=[
+return {
+  library = [==[@PROJECT_BINARY_DIR@/liblunatile.so]==],
+  scripts = [==[@PROJECT_SOURCE_DIR@/scripts]==],
+}
+]=] @ONLY)
+
+include(cmake/install.cmake)

@@ -105,4 +105,10 @@ static const char *gather(const void *mine, void *all, int count, double seconds
                  &request, MPI_STATUS_IGNORE, seconds);
 }
 
-const mpi_plugin lt_mpi_plugin = {start, broadcast, gather};
+static const char *version(void) {
+    static char name[MPI_MAX_LIBRARY_VERSION_STRING];
+    MPI_Get_library_version(name, &(int){0});
+    return name;
+}
+
+const mpi_plugin lt_mpi_plugin = {start, broadcast, gather, version};

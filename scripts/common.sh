@@ -11,7 +11,6 @@ inputs=("$root"/{CMakeLists.txt,cmake,core,kernels_src,plugins})
 
 # Absolute, so that a child process in another folder uses the same build.
 export LUNATILE_BUILD=$build
-export LUNATILE_SCRIPTS=$root/scripts
 export LUA_PATH="$root/lua/?.lua;$root/lua/?/init.lua;$build/lua/?.lua;${LUA_PATH:-;}"
 [[ $LUA_PATH == *';;'* ]] || LUA_PATH+=';;' # ";;" stands for LuaJIT's default path
 
@@ -79,7 +78,7 @@ lacks_mpi() {
 # prepare [--test]: sets up and builds if need be. Stdin and stdout belong to the user's script.
 prepare() {
   if lacks_mpi "$@" ||
-    ! { has g++ && has_modules argparse dkjson luassert ${1:+busted.runner} && is_built; }; then
+    ! { has g++ && has_modules dkjson luassert ${1:+busted.runner} && is_built; }; then
     "$root/scripts/setup" "$@" </dev/null >&2
   fi
 }

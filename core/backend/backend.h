@@ -6,6 +6,10 @@
 
 /* dlsym, as a status. */
 lt_status library_symbol(void *library, const char *name, void *function_pointer);
+/* Appends the folder of this library, with its slash. */
+void library_folder(text *path);
+lt_status driver_version(text *version);
+lt_status nvrtc_version(text *version);
 
 /* ---- Compilers ---- */
 
@@ -63,7 +67,7 @@ typedef struct function_limits {
     int32_t static_shared;
 } function_limits;
 
-enum { MAX_PARAMETER_BYTES = 4096 };
+enum { MAX_PARAMETER_BYTES = 4096, TRANSFER_BUFFER_BYTES = 8 << 20 };
 
 /* Each parameter's bytes lie at its pointer, all of them within `bytes`. */
 typedef struct packed_arguments {
@@ -101,6 +105,12 @@ typedef struct backend {
     void (*deallocate)(backend_device *device, void *stream, void *address);
     /* Optional: told when pooled memory gets a new owner. */
     void (*recycle)(void *address, size_t bytes);
+    /* Checks that kernels can reach another library's memory; `disown` may be NULL. */
+    lt_status (*adopt)(backend_device *device, void *address, size_t bytes);
+    void (*disown)(backend_device *device, void *address, size_t bytes);
+    /* Host memory that transfers need not stage, until the device is closed. An upload from it may
+     * still be reading when it returns. */
+    lt_status (*transfer_buffer)(backend_device *device, char **buffer);
     lt_status (*trim)(backend_device *device);
     /* A zeroed word that kernels and the host both reach, until the device is closed. */
     lt_status (*map_word)(backend_device *device, int **word);

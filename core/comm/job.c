@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "backend/backend.h"
 #include "runtime/util.h"
 
 enum { DEFAULT_TIMEOUT = 300, LONGEST_TIMEOUT = 1000000000 };
@@ -17,17 +18,21 @@ lt_status job_status(const char *failure) {
 
 /* It lies beside this library. Open MPI's own plugins need its symbols to be global. */
 static lt_status open_plugin(const mpi_plugin **mpi) {
-    Dl_info self;
     SCOPED_TEXT path = {0};
-    dladdr(&job, &self);
-    const char *slash = strrchr(self.dli_fname, '/');
-    text_print(&path, "%.*s" MPI_PLUGIN_FILE, slash ? (int)(slash - self.dli_fname + 1) : 0,
-               self.dli_fname);
+    library_folder(&path);
+    text_print(&path, MPI_PLUGIN_FILE);
     LT_TRY(text_status(&path));
     void *library = dlopen(path.data, RTLD_NOW | RTLD_GLOBAL);
     if (!library || !(*mpi = dlsym(library, MPI_PLUGIN_SYMBOL)))
         return FAIL(LT_ERROR_SYSTEM,
                     "several ranks need lunatile built with MPI (libopenmpi-dev): %s", dlerror());
+    return LT_OK;
+}
+
+lt_status mpi_version(text *version) {
+    const mpi_plugin *mpi;
+    LT_TRY(open_plugin(&mpi));
+    text_print(version, "%.*s", (int)strcspn(mpi->version(), ",\n"), mpi->version());
     return LT_OK;
 }
 

@@ -14,3 +14,4 @@ typedef struct comm_job {
 lt_status job_join(double timeout, const comm_job **job);
 /* For what an mpi_plugin call returned. */
 lt_status job_status(const char *failure);
+lt_status mpi_version(struct text *version);

@@ -12,6 +12,7 @@ typedef struct mpi_plugin {
                              double seconds);
     /* `all` gets `count` bytes from each rank of the world. */
     const char *(*gather)(const void *mine, void *all, int count, double seconds);
+    const char *(*version)(void);
 } mpi_plugin;
 
 #define MPI_PLUGIN_SYMBOL "lt_mpi_plugin"

@@ -24,6 +24,7 @@ static struct {
                          void *communicator, void *stream);
     int (*ncclCommAbort)(void *communicator);
     const char *(*ncclGetErrorString)(int result);
+    int (*ncclGetVersion)(int *code);
 } api;
 
 struct nccl_group {
@@ -70,17 +71,33 @@ static lt_status allow_shared_gpus(const lt_context *context, const comm_job *jo
     return LT_OK;
 }
 
-lt_status nccl_prepare(lt_context *context, const comm_job *job) {
-    if (api.ncclGetErrorString) return LT_OK;
-    LT_TRY(allow_shared_gpus(context, job));
+static lt_status load(void) {
     void *library = dlopen("libnccl.so.2", RTLD_NOW);
-    if (!library) return FAIL(LT_ERROR_SYSTEM, "ranks on GPUs need NCCL: %s", dlerror());
+    if (!library)
+        return FAIL(LT_ERROR_SYSTEM, "ranks on GPUs need NCCL (NVIDIA's libnccl2 package): %s",
+                    dlerror());
 #define LOAD(name) LT_TRY(library_symbol(library, #name, &api.name))
     LOAD(ncclGetUniqueId);
     LOAD(ncclCommInitRank);
     LOAD(ncclBroadcast);
     LOAD(ncclCommAbort);
     LOAD(ncclGetErrorString);
+    LOAD(ncclGetVersion);
+    return LT_OK;
+}
+
+lt_status nccl_version(text *version) {
+    int code;
+    LT_TRY(load());
+    LT_TRY(CALL(ncclGetVersion, &code));
+    text_print(version, "%d.%d.%d", code / 10000, code / 100 % 100, code % 100);
+    return LT_OK;
+}
+
+lt_status nccl_prepare(lt_context *context, const comm_job *job) {
+    static bool prepared;
+    if (!prepared) LT_TRY(allow_shared_gpus(context, job) ?: load());
+    prepared = true;
     return LT_OK;
 }
 

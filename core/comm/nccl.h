@@ -13,3 +13,4 @@ lt_status nccl_create(lt_context *context, const comm_job *job, int first, int s
                       nccl_group **group);
 lt_status nccl_broadcast(lt_context *context, nccl_group *group, void *address, size_t bytes,
                          int root);
+lt_status nccl_version(text *version);

@@ -20,13 +20,20 @@ lt_step step_of(const char *file, const char *kernel, int64_t blocks, int thread
 }
 
 /* Planning is on every call's path, and snprintf would be most of its time. */
-void step_define(lt_step *step, const char *name, const char *value) {
+static void append(lt_step *step, const char *const *parts) {
     char *end = step->defines + strlen(step->defines),
          *last = step->defines + sizeof step->defines - 1;
-    const char *parts[] = {end == step->defines ? "" : " ", name, "=", value};
-    for (int i = 0; i < COUNT_OF(parts); i++)
-        for (const char *c = parts[i]; *c && end < last;) *end++ = *c++;
+    for (; *parts; parts++)
+        for (const char *c = *parts; *c && end < last;) *end++ = *c++;
     *end = 0;
+}
+
+void step_define(lt_step *step, const char *name, const char *value) {
+    append(step, (const char *[]){*step->defines ? " " : "", name, "=", value, NULL});
+}
+
+void step_extend(lt_step *step, const char *value) {
+    append(step, (const char *[]){",", value, NULL});
 }
 
 void step_define_number(lt_step *step, const char *name, int64_t value) {
@@ -51,15 +58,16 @@ static void table_destroy(lt_context *context, void *state) {
 static lt_status build(lt_context *context, const lt_step *step, function **out) {
     SCOPED_SOURCES sources = {0};
     SCOPED_TEXT preamble = {0};
+    if (step->source) text_print(&preamble, "%s", step->source);
     for (const char *next = step->defines; *next; next += *next == ' ') {
         preamble_define(&preamble, next, strcspn(next, " "));
         next += strcspn(next, " ");
     }
     LT_TRY(text_status(&preamble));
     LT_TRY(sources_from_embedded(&sources, context->backend->compiler, step->file));
-    LT_TRY_IN(function_build(context, &sources, preamble.data, step->kernel, out), "%s (%s) ",
-              step->kernel, step->defines);
-    return LT_OK;
+    lt_status status = function_build(context, &sources, preamble.data, step->kernel, out);
+    if (status != LT_OK && !step->source) error_prefix("%s (%s) ", step->kernel, step->defines);
+    return status;
 }
 
 static lt_status find(lt_context *context, const lt_step *step, function **out) {
@@ -68,8 +76,9 @@ static lt_status find(lt_context *context, const lt_step *step, function **out) 
         *table = (attachment){calloc(TABLE_LISTS, sizeof(table_entry *)), table_destroy};
     if (!table->state) return NO_HOST_MEMORY();
     /* No two files have a kernel of the same name. */
-    XXH128_hash_t key = XXH3_128bits_withSeed(step->defines, strlen(step->defines),
-                                              XXH3_64bits(step->kernel, strlen(step->kernel)));
+    uint64_t seed = XXH3_64bits(step->kernel, strlen(step->kernel));
+    if (step->source) seed = XXH3_64bits_withSeed(step->source, strlen(step->source), seed);
+    XXH128_hash_t key = XXH3_128bits_withSeed(step->defines, strlen(step->defines), seed);
     table_entry **link = (table_entry **)table->state + key.low64 % TABLE_LISTS;
     while (*link && !XXH128_isEqual((*link)->key, key)) link = &(*link)->next;
     if (!*link) {

@@ -10,6 +10,8 @@
 lt_step step_of(const char *file, const char *kernel, int64_t blocks, int threads);
 /* Adds NAME=VALUE. The value must hold no space. */
 void step_define(lt_step *step, const char *name, const char *value);
+/* Makes the last value a list, with this as its next item. */
+void step_extend(lt_step *step, const char *value);
 void step_define_number(lt_step *step, const char *name, int64_t value);
 
 lt_status step_launch(lt_context *context, const lt_step *step, const lt_value *values, int count);

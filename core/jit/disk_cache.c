@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/draft.h"
 #include "runtime/util.h"
 
 enum { PARTS = 3 };
@@ -22,7 +23,7 @@ static uint64_t checksum(XXH128_hash_t key, const text *entry) {
 }
 
 /* Entries are code, so they go in a folder that nobody else can write to, or nowhere. */
-static bool entry_path(XXH128_hash_t key, text *path) {
+bool disk_cache_folder(text *path) {
     if (setting("LUNATILE_CACHE")) text_print(path, "%s", setting("LUNATILE_CACHE"));
     else if (setting("XDG_CACHE_HOME")) text_print(path, "%s/lunatile", setting("XDG_CACHE_HOME"));
     else if (setting("HOME")) text_print(path, "%s/.cache/lunatile", setting("HOME"));
@@ -35,9 +36,12 @@ static bool entry_path(XXH128_hash_t key, text *path) {
     }
     mkdir(path->data, S_IRWXU);
     struct stat folder;
-    if (lstat(path->data, &folder) != 0 || !S_ISDIR(folder.st_mode) || folder.st_uid != geteuid() ||
-        (folder.st_mode & (S_IWGRP | S_IWOTH)))
-        return false;
+    return lstat(path->data, &folder) == 0 && S_ISDIR(folder.st_mode) &&
+           folder.st_uid == geteuid() && !(folder.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static bool entry_path(XXH128_hash_t key, text *path) {
+    if (!disk_cache_folder(path)) return false;
     text_print(path, "/%016" PRIx64 "%016" PRIx64, key.high64, key.low64);
     return !path->failed;
 }
@@ -61,7 +65,7 @@ bool disk_cache_load(XXH128_hash_t key, binary *out) {
 }
 
 void disk_cache_store(XXH128_hash_t key, const binary *code) {
-    SCOPED_TEXT path = {0}, draft = {0}, entry = {0};
+    SCOPED_TEXT path = {0}, entry = {0};
     if (!entry_path(key, &path)) return;
     entry_header *header = (entry_header *)text_extend(&entry, sizeof *header);
     if (!header) return;
@@ -69,13 +73,11 @@ void disk_cache_store(XXH128_hash_t key, const binary *code) {
     header->facts = code->facts;
     for (int i = 0; i < PARTS; i++) header->sizes[i] = parts[i]->size;
     for (int i = 0; i < PARTS; i++) text_append(&entry, parts[i]->data, parts[i]->size);
-    text_print(&draft, "%s.XXXXXX", path.data);
-    if (entry.failed || draft.failed) return;
+    if (entry.failed) return;
     ((entry_header *)entry.data)->checksum = checksum(key, &entry);
-
-    int file = mkstemp(draft.data);
-    if (file < 0) return;
-    close(file);
-    if (file_write(draft.data, entry.data, entry.size) != LT_OK || rename(draft.data, path.data))
-        unlink(draft.data);
+    SCOPED_DRAFT pending = {0};
+    if (draft_open(path.data, &pending) == LT_OK &&
+        fchmod(fileno(pending.file), S_IRUSR | S_IWUSR) == 0 &&
+        draft_write(&pending, entry.data, entry.size) == LT_OK)
+        draft_publish(&pending, false);
 }

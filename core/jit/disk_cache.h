@@ -9,3 +9,5 @@
 /* False if the entry is absent or damaged. */
 bool disk_cache_load(XXH128_hash_t key, binary *out);
 void disk_cache_store(XXH128_hash_t key, const binary *code);
+/* Makes the folder, and says whether it is fit for use. */
+bool disk_cache_folder(text *path);

@@ -1,6 +1,7 @@
 /* Users' kernels: a variant for each combination of measured alignments. */
 #include <string.h>
 
+#include "jit/disk_cache.h"
 #include "jit/launch.h"
 #include "jit/parameters.h"
 #include "lib/signature.h"
@@ -252,4 +253,22 @@ int32_t lt_parameter_count(const lt_kernel *kernel) {
 const char *lt_parameter_name(const lt_kernel *kernel, int32_t position) {
     return position >= 0 && position < kernel->named_count ? kernel->parameter_names[position]
                                                            : NULL;
+}
+
+const char *lt_kernel_path(const lt_kernel *kernel, int32_t index) {
+    for (int file = 0; file < sources_count(&kernel->sources); file++) {
+        const char *path = sources_path(&kernel->sources, file);
+        if (path && index-- == 0) return path;
+    }
+    return NULL;
+}
+
+uint64_t lt_kernel_digest(const lt_kernel *kernel) {
+    uint64_t digest = XXH3_64bits_withSeed(kernel->name, strlen(kernel->name), kernel->max_align);
+    digest = XXH3_64bits_withSeed(kernel->defines.data, kernel->defines.size, digest);
+    for (int file = 0; file < sources_count(&kernel->sources); file++) {
+        const char *contents = sources_files(&kernel->sources)[file].contents;
+        digest = XXH3_64bits_withSeed(contents, strlen(contents), digest);
+    }
+    return digest;
 }

@@ -3,16 +3,17 @@
 #include "runtime/view.h"
 
 static lt_status fill(lt_tensor target, const lt_value *number) {
-    map_job job = {"copy", dtype_of_bits(target.type), 1, {{0}}};
-    LT_TRY(element_encode(number, target.type, &job.operands[0].constant));
-    target.type = job.compute;
-    return map_launch(&job, &target);
+    map_operand bits = {.used = dtype_of_bits(target.type)};
+    LT_TRY(element_encode(number, target.type, &bits.constant));
+    target.type = bits.used;
+    return map_launch(&(map_job){"op::copy", NULL, 1, &bits}, &target);
 }
 
 lt_status copy_apart(lt_tensor target, lt_tensor source) {
     /* Moving bits needs only one variant for each size. */
     if (target.type == source.type) target.type = source.type = dtype_of_bits(source.type);
-    return map_launch(&(map_job){"copy", source.type, 1, {{.tensor = &source}}}, &target);
+    map_operand operand = {source.type, &source, 0};
+    return map_launch(&(map_job){"op::copy", NULL, 1, &operand}, &target);
 }
 
 static lt_status copy_as(const lt_tensor *tensor, lt_dtype dtype, lt_tensor *out) {

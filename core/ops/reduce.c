@@ -4,7 +4,13 @@
 #include "jit/builtin.h"
 #include "ops/layout.h"
 
-enum { VECTOR_BYTES = 16, CHUNKS_PER_THREAD = 4, BLOCKS_PER_MULTIPROCESSOR = 8, WARP = 32 };
+enum {
+    VECTOR_BYTES = 16,
+    CHUNKS_PER_THREAD = 4,
+    BLOCKS_PER_MULTIPROCESSOR = 8,
+    WARP = 32,
+    HOPPER = 90
+};
 
 static bool is_sum(lt_reduction reduction) { return reduction == LT_SUM || reduction == LT_MEAN; }
 static bool is_position(lt_reduction kind) { return kind == LT_ARGMAX || kind == LT_ARGMIN; }
@@ -19,37 +25,48 @@ static int lanes_for(int64_t chunks, int64_t most) {
 }
 
 static int64_t row_groups(const reduce_job *job) {
-    return ceil_div(job->row_count, REDUCE_THREADS / job->lanes);
+    return ceil_div(job->bundles, REDUCE_THREADS / job->lanes);
 }
 
-/* Adjacent threads go where memory is adjacent: along a row, or across rows. */
-static lt_step plan(lt_reduction reduction, const lt_tensor *x, int axis, reduce_job *job) {
-    lt_tensor rows = tensor_without(x, axis);
-    layout_merge(&rows, 1);
-    *job = (reduce_job){.rows = layout_map(&rows, 1),
-                        .row_count = lt_numel(&rows),
+/* Adjacent threads, and a load's elements, go where memory is adjacent: along a row, or across. */
+static lt_step plan(lt_reduction reduction, const lt_tensor *x, int axis, const lt_tensor *out,
+                    reduce_job *job) {
+    lt_tensor rows[] = {tensor_without(x, axis), *out};
+    layout_sort(rows, 2);
+    layout_merge(rows, 2);
+    int last = last_axis(rows), vector = VECTOR_BYTES / lt_dtype_size(x->type);
+    *job = (reduce_job){.outputs = lt_numel(out),
+                        .abreast = rows->dims.size[last],
                         .length = x->dims.size[axis],
                         .step = x->stride[axis],
                         .divisor = reduction == LT_MEAN ? (double)x->dims.size[axis] : 1,
-                        .lanes_adjacent = x->stride[axis] <= rows.stride[last_axis(&rows)]};
-    int width = job->step == 1 && job->length > 1 ? VECTOR_BYTES / lt_dtype_size(x->type) : 1;
-    int64_t chunks = ceil_div(job->length, width);
-    int64_t across = job->lanes_adjacent ? 1 : min64(ceil_pow2(job->row_count), WARP);
-    job->lanes = lanes_for(chunks, REDUCE_THREADS / across);
-    int64_t wanted = (int64_t)tensor_context(x)->facts.multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
+                        .lanes_adjacent = x->stride[axis] <= rows->stride[last]};
+    bool along = job->step == 1 && job->length > 1;
+    bool across = !job->lanes_adjacent && rows->stride[last] == 1 && job->abreast >= vector;
+    if (across) layout_coarsen(rows, 2, last, vector);
+    job->rows = layout_map(rows, 2);
+    job->bundles = lt_numel(rows);
+    int64_t chunks = ceil_div(job->length, along ? vector : 1);
+    int64_t abreast = min64(ceil_pow2(job->bundles), across ? WARP / 2 : WARP);
+    job->lanes = lanes_for(chunks, REDUCE_THREADS / (job->lanes_adjacent ? 1 : abreast));
+    /* A bundle's partial results are large, and its registers leave room for fewer blocks. */
+    int64_t wanted = (int64_t)tensor_context(x)->facts.multiprocessors *
+                     (BLOCKS_PER_MULTIPROCESSOR / (across ? 2 : 1));
     job->splits =
         clamp64(chunks / job->lanes / CHUNKS_PER_THREAD / 2, 1, max64(wanted / row_groups(job), 1));
 
     lt_step step =
         step_of("tensor/reduce.cu", "reduce", row_groups(job) * job->splits, REDUCE_THREADS);
     step_define(&step, "ELEMENT", dtype_device_name(x->type));
-    step_define(&step, "OUT", dtype_device_name(value_dtype(reduction, x->type)));
+    step_define(&step, "OUT", dtype_device_name(out->type));
     step_define(&step, "ACCUMULATOR", reduction == LT_MEAN ? "double" : "wide");
     step_define(&step, "DIRECTION",
                 is_sum(reduction)                               ? "0"
                 : reduction == LT_MAX || reduction == LT_ARGMAX ? "1"
                                                                 : "-1");
-    step_define_number(&step, "WIDTH", width);
+    step_define_number(&step, "POSITIONS", is_position(reduction));
+    step_define_number(&step, "WIDTH", along || across ? vector : 1);
+    step_define_number(&step, "ACROSS", across);
     step_define_number(&step, "INPUT_ALIGN", lt_alignment(x) < VECTOR_BYTES ? 1 : VECTOR_BYTES);
     return step;
 }
@@ -58,23 +75,22 @@ static lt_status launch(lt_reduction reduction, const lt_tensor *x, int axis,
                         const lt_tensor *out) {
     lt_context *context = tensor_context(x);
     reduce_job job;
-    lt_step step = plan(reduction, x, axis, &job);
+    lt_step step = plan(reduction, x, axis, out, &job);
     lt_value none = tensor_value(NULL), earlier = none;
     SCOPED_TENSOR partials = {0};
     if (job.splits > 1) {
-        lt_shape bytes = vector_shape(job.row_count * job.splits * REDUCE_PARTIAL_BYTES);
+        lt_shape bytes = vector_shape(job.outputs * job.splits * REDUCE_PARTIAL_BYTES);
         LT_TRY(lt_empty(context, &bytes, LT_UINT8, &partials));
         earlier = tensor_value(&partials);
-        LT_TRY(STEP_LAUNCH(context, &step, tensor_value(x), none, earlier, none, none,
-                           STRUCT_VALUE(job)));
+        LT_TRY(
+            STEP_LAUNCH(context, &step, tensor_value(x), none, earlier, none, STRUCT_VALUE(job)));
         job.length = job.splits;
         job.splits = job.lanes_adjacent = 1;
         job.lanes = lanes_for(job.length, REDUCE_THREADS);
         step.shape.grid[0] = row_groups(&job);
+        step.shape.overlaps = context->facts.capability == HOPPER;
     }
-    bool positions = is_position(reduction);
-    return STEP_LAUNCH(context, &step, tensor_value(x), earlier, none,
-                       tensor_value(positions ? NULL : out), tensor_value(positions ? out : NULL),
+    return STEP_LAUNCH(context, &step, tensor_value(x), earlier, none, tensor_value(out),
                        STRUCT_VALUE(job));
 }
 
@@ -85,7 +101,9 @@ lt_status lt_reduce(lt_reduction reduction, const lt_tensor *tensor, int64_t dim
     SCOPED_TENSOR flat = {0}, result = {0};
     if (dim == LT_ALL_DIMS) {
         lt_shape all = vector_shape(lt_numel(tensor));
-        LT_TRY(lt_reshape(tensor, &all, &flat));
+        lt_tensor in_order = *tensor;
+        if (!is_position(reduction)) layout_sort(&in_order, 1);
+        LT_TRY(lt_reshape(&in_order, &all, &flat));
         return lt_reduce(reduction, &flat, 1, out);
     }
     int axis;

@@ -101,6 +101,10 @@ const lt_device *lt_context_device(const lt_context *context) { return &context-
 const lt_counters *lt_context_counters(const lt_context *context) { return &context->counters; }
 void lt_seed(lt_context *context, uint64_t seed) { context->generator = seed; }
 
+bool lt_context_is_lost(lt_context *context) {
+    return !context->capturing && BACKEND(context, synchronize) == LT_ERROR_LOST;
+}
+
 lt_status lt_synchronize(lt_context *context) {
     LT_TRY(refuse_in_capture(context, "wait for the device"));
     LT_TRY(BACKEND(context, synchronize));

@@ -46,5 +46,7 @@ static inline lt_value unsigned_value(uint64_t natural) {
 static inline lt_value real_value(double real) {
     return (lt_value){.kind = LT_VALUE_REAL, .real = real};
 }
+#define ARRAY_VALUE(array, count)                                                                  \
+    ((lt_value){.kind = LT_VALUE_BYTES, .size = (count) * sizeof *(array), .bytes = (array)})
 #define STRUCT_VALUE(object)                                                                       \
     ((lt_value){.kind = LT_VALUE_BYTES, .size = sizeof(object), .bytes = &(object)})

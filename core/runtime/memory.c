@@ -88,8 +88,43 @@ lt_status block_acquire(lt_context *context, int64_t bytes, memory_block **out) 
     return LT_OK;
 }
 
+lt_status block_adopt(lt_context *context, const lt_foreign *memory, int64_t bytes,
+                      memory_block **out) {
+    SCOPED memory_block *block = malloc(sizeof *block);
+    if (!block) return NO_HOST_MEMORY();
+    LT_TRY(BACKEND(context, adopt, memory->address, bytes));
+    *block = (memory_block){.address = memory->address,
+                            .bytes = bytes,
+                            .references = 1,
+                            .writer = context->current->slot,
+                            .users = stream_bit(context->current),
+                            .foreign = *memory};
+    *out = block;
+    block = NULL;
+    return LT_OK;
+}
+
+void foreign_release(const lt_foreign *memory) {
+    if (memory->release) memory->release(memory->owner);
+    if (memory->released) *memory->released = true;
+}
+
+/* Its owner knows nothing of these streams, so their work must end first. */
+static void block_return(lt_context *context, memory_block *block) {
+    for (int slot = 0; slot < LT_MAX_STREAMS; slot++)
+        if (block->users >> slot & 1)
+            BACKEND(context, stream_synchronize, context->streams[slot].handle);
+    if (context->backend->disown) BACKEND(context, disown, block->address, block->bytes);
+    foreign_release(&block->foreign);
+    free(block);
+}
+
 void block_release(lt_context *context, memory_block *block) {
     if (!block || --block->references > 0) return;
+    if (block->foreign.address) {
+        block_return(context, block);
+        return;
+    }
     context->counters.live_bytes -= block->bytes;
     if (block->bytes > LARGEST_CACHED_BLOCK) {
         block_destroy(context, block);

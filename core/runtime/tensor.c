@@ -110,7 +110,6 @@ int64_t tensor_span(const lt_tensor *tensor) {
 }
 
 bool tensors_overlap(const lt_tensor *a, const lt_tensor *b) {
-    if (a->storage != b->storage) return false;
-    int64_t offset = (const char *)b->data - (const char *)a->data;
+    int64_t offset = (intptr_t)b->data - (intptr_t)a->data;
     return max64(0, offset) < min64(tensor_span(a), offset + tensor_span(b));
 }

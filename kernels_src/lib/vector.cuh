@@ -66,22 +66,40 @@ __device__ __forceinline__ uint4 shift_bytes(uint4 low, uint4 high, int offset) 
     return make_uint4(word[0], word[1], word[2], word[3]);
 }
 
+// load_shifted in two steps, so that several loads can start before the first is waited for.
+template <int N, int Align, class T>
+struct started_load {
+    // Words, as narrow elements would be unpacked, and so waited for, at once.
+    choose<N * sizeof(T) == 16, uint4, vec<T, N>> low = {};
+    uint4 high = {};
+    int offset = 0;
+
+    __device__ __forceinline__ void start(const T *pointer, int remaining = N) {
+        if constexpr (N * sizeof(T) != 16) {
+            low = load<N, Align>(pointer, remaining);
+        } else {
+            offset = Align >= 16 ? 0 : uintptr_t(pointer) % 16;
+            const char *granule = (const char *)pointer - offset;
+            if (remaining > 0) low = ptx::load_granule(granule);
+            if (Align < 16 && offset + greatest(least(remaining, N), 0) * int(sizeof(T)) > 16)
+                high = ptx::load_granule(granule + 16);
+        }
+    }
+
+    __device__ __forceinline__ vec<T, N> values() const {
+        if constexpr (N * sizeof(T) != 16) return low;
+        else return bit_cast<vec<T, N>>(Align >= 16 ? low : shift_bytes(low, high, offset));
+    }
+};
+
 // As load, for global memory that the kernel does not write. Sixteen bytes at any address take two
 // aligned loads and a shift, where load would fall back to as many as sixteen. Elements past
 // `remaining`, which may be 0 or less, are arbitrary.
 template <int N, int Align, class T>
 __device__ __forceinline__ vec<T, N> load_shifted(const T *pointer, int remaining = N) {
-    if constexpr (N * sizeof(T) != 16) {
-        return load<N, Align>(pointer, remaining);
-    } else {
-        int offset = Align >= 16 ? 0 : uintptr_t(pointer) % 16;
-        const char *granule = (const char *)pointer - offset;
-        uint4 low = {}, high = {};
-        if (remaining > 0) low = ptx::load_granule(granule);
-        if (Align < 16 && offset + greatest(least(remaining, N), 0) * int(sizeof(T)) > 16)
-            high = ptx::load_granule(granule + 16);
-        return bit_cast<vec<T, N>>(shift_bytes(low, high, offset));
-    }
+    started_load<N, Align, T> loading;
+    loading.start(pointer, remaining);
+    return loading.values();
 }
 
 } // namespace lt

@@ -5,8 +5,10 @@
 enum { REDUCE_THREADS = 256, REDUCE_PARTIAL_BYTES = 16 };
 
 typedef struct reduce_job {
-    index_map rows;
-    long long row_count, length, step;
+    index_map rows; /* in the input and in the output, counted in bundles */
+    long long bundles, outputs;
+    long long abreast; /* rows in the fastest of their dimensions */
+    long long length, step;
     long long splits; /* blocks that share each row */
     double divisor;   /* of a sum */
     int lanes;        /* threads of a block that share each row: a power of two */

@@ -225,6 +225,34 @@ function check.list_length(list)
   return count
 end
 
+---The keys of a table, which must be strings, in order.
+---@param operation string
+---@param what string
+---@param map any
+---@return string[]
+function check.names(operation, what, map)
+  local names = {}
+  for name in pairs(check.type(operation, what, map, "table")) do
+    if type(name) ~= "string" then
+      raise(operation, "%s: expected every entry to have a name, as in {name = value}", what)
+    end
+    names[#names + 1] = check.type(operation, what, name, "string")
+  end
+  table.sort(names)
+  return names
+end
+
+---@param operation string
+---@param what string
+---@param list any
+---@return any[]
+function check.list(operation, what, list)
+  if type(list) ~= "table" or not check.list_length(list) then
+    check.refuse(operation, what, "a list", list)
+  end
+  return list
+end
+
 ---@param operation string
 ---@param sizes any
 ---@return ffi.cdata*

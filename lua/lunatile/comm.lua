@@ -6,6 +6,9 @@ local ffi = require "ffi"
 
 local C = core.C
 
+---@class lunatile
+local lt = require "lunatile.public"
+
 ---@class lt.Group
 ---@field rank integer from 0, within this group
 ---@field size integer
@@ -50,7 +53,7 @@ end
 ---The job that mpirun or srun started; alone, a group of one. Every rank calls it.
 ---@param options? {timeout?: number} seconds
 ---@return lt.Group
-function comm.world(options)
+function lt.comm.world(options)
   local timeout = check.options("lt.comm.world", options, { timeout = "number" }).timeout
   if timeout == 0 then
     check.refuse("lt.comm.world", "timeout", "a positive number of seconds", timeout)

@@ -1,14 +1,14 @@
 -- The C library, the process's one context, and errors.
 
 local ffi = require "ffi"
-local generated = require "lunatile.cdef"
+local location = require "lunatile.location"
 
-ffi.cdef(generated.declarations)
+ffi.cdef((require "lunatile.cdef"))
 
 local core = {}
 
 ---@type any
-local C = ffi.load(generated.library)
+local C = ffi.load(location.library)
 core.C = C
 -- A collected namespace unloads the code under the finalizers that still need it.
 debug.getregistry()["lunatile.library"] = C
@@ -97,6 +97,34 @@ function core.create(operation, name, create)
   local out = ffi.new(name .. " *[1]")
   core.call(operation, create, out)
   return ffi.gc(out[0], C[name .. "_release"])
+end
+
+---Whether a kernel has faulted on the GPU, which only a new process can then use.
+---@return boolean
+function core.is_lost()
+  return context ~= nil and C.lt_context_is_lost(context)
+end
+
+---Takes what pcall returned, and gives the results or raises the error.
+---@param ok boolean
+---@param ... any
+---@return any ...
+function core.rethrow(ok, ...)
+  if not ok then
+    error((...), 0)
+  end
+  return ...
+end
+
+---Takes what pcall returned, and raises again if it caught Ctrl-C.
+---@param ok boolean
+---@param ... any
+---@return boolean ok, any ...
+function core.pass_interrupt(ok, ...)
+  if not ok and tostring((...)):find "interrupted!$" then
+    error((...), 0)
+  end
+  return ok, ...
 end
 
 ---A use of its arguments. C holds only their addresses, which keep nothing alive.

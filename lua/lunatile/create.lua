@@ -1,4 +1,4 @@
--- New tensors.
+-- Making tensors.
 
 local check = require "lunatile.check"
 local core = require "lunatile.core"
@@ -8,22 +8,25 @@ local tensor = require "lunatile.tensor"
 
 local C = core.C
 
-local create = {}
+---@class lunatile
+local lt = require "lunatile.public"
 
+---A tensor of these values. Ragged rows, or a value that does not fit, are an error.
 ---@param values any nested lists of numbers, or one number
 ---@param dtype? lt.Dtype
 ---@return lt.Tensor
-function create.tensor(values, dtype)
+function lt.tensor(values, dtype)
   local code, out = check.dtype("lt.tensor", dtype, "float32"), tensor.blank()
   local shape, leaves = host.flatten("lt.tensor", values)
   core.call("lt.tensor", C.lt_from_values, core.context(), shape, leaves, code, out)
   return out
 end
 
+---Uninitialised memory.
 ---@param shape lt.Shape
 ---@param dtype? lt.Dtype
 ---@return lt.Tensor
-function create.empty(shape, dtype)
+function lt.empty(shape, dtype)
   local sizes, code = check.shape("lt.empty", shape), check.dtype("lt.empty", dtype, "float32")
   local out = tensor.blank()
   core.call("lt.empty", C.lt_empty, core.context(), sizes, code, out)
@@ -37,32 +40,36 @@ local function filled(operation, shape, value, dtype)
   return out
 end
 
+---A tensor that holds `value` everywhere.
 ---@param shape lt.Shape
 ---@param value lt.Number
 ---@param dtype? lt.Dtype
 ---@return lt.Tensor
-function create.full(shape, value, dtype)
+function lt.full(shape, value, dtype)
   return filled("lt.full", shape, value, dtype)
 end
 
+---A tensor of zeros.
 ---@param shape lt.Shape
 ---@param dtype? lt.Dtype
 ---@return lt.Tensor
-function create.zeros(shape, dtype)
+function lt.zeros(shape, dtype)
   return filled("lt.zeros", shape, 0, dtype)
 end
 
+---A tensor of ones.
 ---@param shape lt.Shape
 ---@param dtype? lt.Dtype
 ---@return lt.Tensor
-function create.ones(shape, dtype)
+function lt.ones(shape, dtype)
   return filled("lt.ones", shape, 1, dtype)
 end
 
+---0 to count - 1, by default as int64.
 ---@param count integer
 ---@param dtype? lt.Dtype
 ---@return lt.Tensor
-function create.arange(count, dtype)
+function lt.arange(count, dtype)
   count = check.integer("lt.arange", "count", count)
   local code, out = check.dtype("lt.arange", dtype, "int64"), tensor.blank()
   core.call("lt.arange", C.lt_arange, core.context(), count, code, out)
@@ -82,7 +89,7 @@ end
 
 ---@param operation string
 ---@param call function
----@return fun(shape: lt.Shape, dtype?: lt.Dtype, options?: {seed: integer}): lt.Tensor
+---@return function
 local function random_reals(operation, call)
   return function(shape, dtype, options)
     local sizes, code, seed = random_arguments(operation, shape, dtype, options, "float32")
@@ -92,16 +99,22 @@ local function random_reals(operation, call)
   end
 end
 
-create.rand = random_reals("lt.rand", C.lt_rand)
-create.randn = random_reals("lt.randn", C.lt_randn)
+---Uniform in [0, 1).
+---@type fun(shape: lt.Shape, dtype?: lt.Dtype, options?: {seed: integer}): lt.Tensor
+lt.rand = random_reals("lt.rand", C.lt_rand)
 
+---Standard normal.
+---@type fun(shape: lt.Shape, dtype?: lt.Dtype, options?: {seed: integer}): lt.Tensor
+lt.randn = random_reals("lt.randn", C.lt_randn)
+
+---Uniform integers from `low` up to `high`, by default as int64.
 ---@param low integer
 ---@param high integer never drawn
 ---@param shape lt.Shape
 ---@param dtype? lt.Dtype
 ---@param options? {seed: integer}
 ---@return lt.Tensor
-function create.randint(low, high, shape, dtype, options)
+function lt.randint(low, high, shape, dtype, options)
   low, high = check.integer("lt.randint", "low", low), check.integer("lt.randint", "high", high)
   local sizes, code, seed = random_arguments("lt.randint", shape, dtype, options, "int64")
   local out = tensor.blank()
@@ -109,9 +122,8 @@ function create.randint(low, high, shape, dtype, options)
   return out
 end
 
+---Sets the generator behind every call that has no seed of its own.
 ---@param seed integer
-function create.seed(seed)
+function lt.seed(seed)
   C.lt_seed(core.context(), check.seed("lt.seed", seed))
 end
-
-return create

@@ -1,4 +1,4 @@
--- The device, its memory, and the order of work on it: streams, events and graphs.
+-- The device, streams, events and graphs.
 
 local check = require "lunatile.check"
 local core = require "lunatile.core"
@@ -6,7 +6,12 @@ local ffi = require "ffi"
 
 local C = core.C
 
-local device = {}
+---@class lunatile
+local lt = require "lunatile.public"
+
+---The version of lunatile.
+---@type string
+lt.version = ffi.string(C.lt_version())
 
 ---@class lt.Device
 ---@field kind "cuda"|"sim"
@@ -27,8 +32,9 @@ local function numbers_of(struct, names)
   return fields
 end
 
+---The device that this process uses.
 ---@return lt.Device
-function device.device()
+function lt.device()
   local facts = C.lt_context_device(core.context())
   local fields =
     numbers_of(facts, "capability index multiprocessors shared_per_block l2_bytes total_memory")
@@ -38,24 +44,33 @@ function device.device()
   return fields
 end
 
+---Memory in use, and counts of launches, compilations and hits in the disk cache.
 ---@return table<"live_bytes"|"peak_bytes"|"launches"|"compiles"|"disk_hits", integer>
-function device.counters()
+function lt.counters()
   local counters = C.lt_context_counters(core.context())
   return numbers_of(counters, "live_bytes peak_bytes launches compiles disk_hits")
 end
 
-function device.reset_peak()
+---Sets `peak_bytes` to `live_bytes`.
+function lt.reset_peak()
   C.lt_reset_peak(core.context())
 end
 
 ---Collects garbage, and hands idle memory back to the driver.
-function device.trim()
+function lt.trim()
   collectgarbage()
   core.check("lt.trim", C.lt_trim(core.context()))
 end
 
-function device.synchronize()
+---Waits for all streams.
+function lt.synchronize()
   core.check("lt.synchronize", C.lt_synchronize(core.context()))
+end
+
+---The current stream as a CUstream, for other libraries.
+---@return ffi.cdata*
+function lt.stream_handle()
+  return C.lt_current_stream_handle(core.context())
 end
 
 -- Checks that a value is one of the library's handles.
@@ -72,13 +87,6 @@ end
 local check_event, check_graph = handle_check "event", handle_check "graph"
 local check_stream = handle_check "stream"
 
-local function rethrow(ok, ...)
-  if not ok then
-    error((...), 0)
-  end
-  return ...
-end
-
 ---@class lt.Stream
 local Stream = {}
 
@@ -93,16 +101,18 @@ function Stream:run(fn, ...)
   local function restore(...)
     C.lt_stream_switch(core.context(), previous)
     core.keep_alive(self)
-    return rethrow(...)
+    return core.rethrow(...)
   end
   return restore(pcall(fn, ...))
 end
 
+---Makes the host wait for the stream.
 function Stream:synchronize()
   local stream = check_stream("stream:synchronize", self)
   core.check("stream:synchronize", C.lt_stream_synchronize(stream))
 end
 
+---Makes the stream wait for an event.
 ---@param event lt.Event
 function Stream:wait(event)
   local stream = check_stream("stream:wait", self)
@@ -119,11 +129,12 @@ function Event:record()
   return self
 end
 
+---Makes the host wait for the mark.
 function Event:synchronize()
   core.check("event:synchronize", C.lt_event_synchronize(check_event("event:synchronize", self)))
 end
 
----Waits for both events.
+---Waits for both events, and gives the time between them.
 ---@param later lt.Event
 ---@return number
 function Event:elapsed_us(later)
@@ -136,6 +147,7 @@ end
 ---@class lt.Graph
 local Graph = {}
 
+---Runs the recorded work on the current stream.
 function Graph:replay()
   core.check("graph:replay", C.lt_graph_replay(check_graph("graph:replay", self)))
 end
@@ -144,15 +156,17 @@ ffi.metatype("lt_stream", { __index = Stream })
 ffi.metatype("lt_event", { __index = Event })
 ffi.metatype("lt_graph", { __index = Graph })
 
+---A new stream.
 ---@return lt.Stream
-function device.stream()
+function lt.stream()
   return core.create("lt.stream", "lt_stream", function(out)
     return C.lt_stream_create(core.context(), out)
   end)
 end
 
+---A new event.
 ---@return lt.Event
-function device.event()
+function lt.event()
   return core.create("lt.event", "lt_event", function(out)
     return C.lt_event_create(core.context(), out)
   end)
@@ -172,10 +186,8 @@ end
 ---Records the work that `fn` queues, without running it.
 ---@param fn function
 ---@return lt.Graph, any ... what `fn` returned
-function device.graph(fn)
+function lt.graph(fn)
   check.type("lt.graph", "fn", fn, "function")
   core.check("lt.graph", C.lt_graph_begin(core.context()))
   return finish_capture(pcall(fn))
 end
-
-return device

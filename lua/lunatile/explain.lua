@@ -1,8 +1,12 @@
--- An operation's plan, as a Lua table that also prints well.
+-- Plans.
 
+local check = require "lunatile.check"
 local core = require "lunatile.core"
 local ffi = require "ffi"
 local with_report = require "lunatile.report"
+
+---@class lunatile
+local lt = require "lunatile.public"
 
 ---@class lt.Step
 ---@field name string
@@ -72,10 +76,14 @@ local function describe_step(plan, index)
   }
 end
 
----@param fill_in fun(plan: ffi.cdata*, ...: any): integer
----@param ... any the operation's arguments
+local planners, names = {}, {}
+
+---What an operation would launch for these arguments. Nothing is compiled or run.
+---@param operation string|function its name, or the function itself
+---@param ... any its arguments
 ---@return lt.Plan
-return function(fill_in, ...)
+function lt.explain(operation, ...)
+  local fill_in = check.choice("lt.explain", "operation", names[operation] or operation, planners)
   ---@type any
   local plan = ffi.new "lt_plan"
   core.check("lt.explain", fill_in(plan, ...))
@@ -93,3 +101,14 @@ return function(fill_in, ...)
     workspace = tonumber(plan.workspace_bytes),
   }, Plan)
 end
+
+local explain = {}
+
+---@param name string
+---@param operation function
+---@param fill_in fun(plan: ffi.cdata*, ...: any): integer
+function explain.register(name, operation, fill_in)
+  planners[name], names[operation] = fill_in, name
+end
+
+return explain

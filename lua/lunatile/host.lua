@@ -143,6 +143,7 @@ function host.show(x)
   if C.lt_tensor_is_freed(x) then
     return heading .. " (freed)"
   end
+  heading = ("%s, alignment %d"):format(heading, x:alignment())
   return heading .. "\n" .. (x:numel() == 0 and "{}" or show_rows(x, " ", x:numel() > MAX_SHOWN))
 end
 

@@ -1,5 +1,6 @@
--- Users' kernels.
+-- Your own kernels.
 
+local bit = require "bit"
 local check = require "lunatile.check"
 local core = require "lunatile.core"
 local ffi = require "ffi"
@@ -8,9 +9,18 @@ local with_report = require "lunatile.report"
 
 local C = core.C
 
+---@class lunatile
+local lt = require "lunatile.public"
+
+---A null pointer, as a kernel's argument.
+---@type table
+lt.null = check.null
+
+---Called with an `lt.Launch` and then its arguments.
 ---@class lt.Kernel
 ---@field name string
 ---@field package handle ffi.cdata*
+---@field package recipe {create: function, source: string, options: table}
 ---@overload fun(launch: lt.Launch, ...: any)
 local Kernel = {}
 Kernel.__index = Kernel
@@ -18,15 +28,15 @@ Kernel.__index = Kernel
 ---@class lt.Launch
 ---@field grid integer|integer[]
 ---@field block integer|integer[]
----@field shared? integer bytes
+---@field shared? integer bytes of dynamic shared memory
 ---@field cluster? integer|integer[]
 ---@field stream? lt.Stream
 
 ---@class lt.KernelOptions
 ---@field defines? table<string, string|number|boolean>
----@field include? string|string[]
----@field strided? boolean
----@field max_align? integer
+---@field include? string|string[] folders to look for headers in
+---@field strided? boolean accepts tensors that are not contiguous
+---@field max_align? integer caps `LT_ALIGN`; 16 by default
 
 local LAUNCH_OPTIONS = { grid = true, block = true, shared = true, cluster = true, stream = true }
 local KERNEL_OPTIONS = { defines = "table", include = true, strided = "boolean", max_align = true }
@@ -160,6 +170,23 @@ local function definition_text(operation, name, value)
   return name .. "=" .. check.type(operation, "defines." .. name, value, "string")
 end
 
+local live, made, made_count = setmetatable({}, { __mode = "k" }), {}, 0
+
+---@param subject lt.Kernel
+---@return string
+local function digest_of(subject)
+  return bit.tohex(C.lt_kernel_digest(subject.handle), 16)
+end
+
+local function copy_of(map)
+  local copy = {}
+  for key, value in pairs(map) do
+    copy[key] = type(value) == "table" and copy_of(value) or value
+  end
+  return copy
+end
+
+---@return lt.Kernel
 local function build(operation, create, source, name, options)
   check.type(operation, "name", name, "string")
   options = check.options(operation, options, KERNEL_OPTIONS)
@@ -191,27 +218,94 @@ local function build(operation, create, source, name, options)
     return create(core.context(), source, name, c_options, out)
   end)
   core.keep_alive(defines, folders, define_list, folder_list)
-  return setmetatable({ name = name, handle = handle }, Kernel --[[@as table]])
+  local recipe = { create = create, source = source, options = copy_of(options) }
+  local built =
+    setmetatable({ name = name, handle = handle, recipe = recipe }, Kernel --[[@as table]])
+  made_count = made_count + 1
+  live[built], made[digest_of(built)] = true, made_count
+  return built
 end
 
-local kernel = {}
-
+---A kernel from CUDA source. It is compiled at its first launch, once for each alignment.
 ---@param source string
----@param name string
+---@param name string of the `__global__` function
 ---@param options? lt.KernelOptions
 ---@return lt.Kernel
-function kernel.kernel(source, name, options)
+function lt.kernel(source, name, options)
   check.type("lt.kernel", "source", source, "string")
   return build("lt.kernel", C.lt_kernel_create, source, name, options)
 end
 
+---A kernel from a file of CUDA source.
 ---@param path string
----@param name string
+---@param name string of the `__global__` function
 ---@param options? lt.KernelOptions
 ---@return lt.Kernel
-function kernel.kernel_file(path, name, options)
+function lt.kernel_file(path, name, options)
   check.type("lt.kernel_file", "path", path, "string")
   return build("lt.kernel_file", C.lt_kernel_from_file, path, name, options)
+end
+
+local kernel = { class = Kernel, digest = digest_of }
+
+---The kernel made afresh from its source, with more definitions.
+---@param operation string
+---@param subject lt.Kernel
+---@param defines table<string, string|number|boolean>
+---@return lt.Kernel
+function kernel.rebuilt(operation, subject, defines)
+  local recipe = subject.recipe
+  local options = copy_of(recipe.options)
+  options.defines = options.defines or {}
+  for name, value in pairs(defines) do
+    options.defines[name] = value
+  end
+  return build(operation, recipe.create, recipe.source, subject.name, options)
+end
+
+local function live_kernels()
+  collectgarbage()
+  local list = {}
+  for subject in pairs(live) do
+    list[#list + 1] = subject
+  end
+  return list
+end
+
+---Makes every kernel follow edits to its file and its headers. The prompt does this for each line.
+---@return string[] failures why kernels could not be read again; those stay as they were
+function lt.reload()
+  local failures = {}
+  for _, subject in ipairs(live_kernels()) do
+    local ok, fresh = pcall(kernel.rebuilt, subject.name, subject, {})
+    if not ok then
+      failures[#failures + 1] = tostring(fresh)
+    elseif digest_of(fresh) ~= digest_of(subject) then
+      subject.handle = fresh.handle
+    end
+  end
+  return failures
+end
+
+---@return string[] digests of the kernels that exist
+function kernel.live_digests()
+  local digests = live_kernels()
+  for i, subject in ipairs(digests) do
+    digests[i] = digest_of(subject)
+  end
+  return digests
+end
+
+---@return fun(): string[] digests of the kernels made from now until it is called
+function kernel.watch()
+  local before = made_count
+  return function()
+    local digests = {}
+    for digest, count in pairs(made) do
+      digests[#digests + 1] = count > before and digest or nil
+    end
+    return digests
+  end
 end
 
 return kernel

@@ -4,12 +4,17 @@ local USAGE = [[
 usage: lunatile                    a Lua prompt, with the module as lt
        lunatile FILE.lua [ARG...]  run a script ("-" reads it from stdin)
        lunatile -e CODE            run a line, with the module as lt
-       lunatile info               describe the device
-       lunatile bench NAME...      run benchmarks (%s)
+       lunatile info               describe the device and the installation
+       lunatile bench [--out FOLDER] [NAME...]
+                                   run lunatile's benchmarks (%s)
+       lunatile bench FILE.lua [ARG...]
+                                   run a script whose sweeps go on after a GPU fault
+       lunatile compare OLD NEW    compare two sweeps' results; status 1 if NEW is slower
+       lunatile test [ARG...]      run busted under LuaJIT
 ]]
 
-local bench_folder = (os.getenv "LUNATILE_SCRIPTS" or "scripts") .. "/bench/"
-local BENCHMARKS = { "launch", "mode", "matmul", "delta", "sampling" }
+local BENCHMARKS = { "launch", "tensor", "files", "mode", "matmul", "delta", "sampling" }
+local INTERPRETER, SELF = "luajit", arg[0]
 
 ---@param message string
 ---@param status integer
@@ -61,41 +66,66 @@ commands["--version"] = function()
 end
 
 function commands.info()
-  local lt = require "lunatile"
-  local ok, device = pcall(lt.device)
-  if not ok then
-    fail(tostring(device):gsub("^.-lunatile: ", ""), 1)
+  os.exit(require "lunatile.console.info"() and 0 or 1)
+end
+
+local function supervise(...)
+  local status = require("lunatile.lab.worker").supervise { INTERPRETER, SELF, ... }
+  if status ~= 0 then
+    os.exit(status)
   end
-  print(("lunatile %s on %s"):format(lt.version, jit.version))
-  print(("device    %s: %s"):format(device.kind, device.name))
-  print(("target    %s, %d multiprocessors"):format(device.arch, device.multiprocessors))
-  print(("memory    %.1f GiB"):format(device.total_memory / 2 ^ 30))
-  print(("L2        %d MiB"):format(device.l2_bytes / 2 ^ 20))
-  print(("shared    %d KiB for a block"):format(device.shared_per_block / 1024))
 end
 
 function commands.bench(...)
-  local known, names = {}, select("#", ...) > 0 and { ... } or BENCHMARKS
+  local names, known = { ... }, {}
+  if names[1] and names[1]:find "%.lua$" then
+    return supervise(...)
+  end
+  local out = names[1] == "--out"
+    and table.remove(names, 1)
+    and (table.remove(names, 1) or fail("--out needs a folder", 2))
   for _, name in ipairs(BENCHMARKS) do
     known[name] = true
   end
   for _, name in ipairs(names) do
     if not known[name] then
+      local choices = table.concat(BENCHMARKS, ", ")
       fail(
-        ("there is no benchmark '%s'; choose from %s"):format(name, table.concat(BENCHMARKS, ", ")),
+        ("there is no benchmark '%s'; choose from %s, or give a .lua file"):format(name, choices),
         2
       )
     end
   end
-  package.path = bench_folder .. "?.lua;" .. package.path
-  for _, name in ipairs(names) do
-    run_file(bench_folder .. name .. ".lua")
+  local folder = require("lunatile.location").scripts .. "/bench/"
+  for _, name in ipairs(#names > 0 and names or BENCHMARKS) do
+    supervise(folder .. "run.lua", name, out or nil)
   end
+end
+
+function commands.compare(old, new, extra)
+  if not new or extra then
+    fail("compare needs two files of results\n" .. usage(), 2)
+  end
+  local ok, report, regressions = pcall(require "lunatile.lab.compare", old, new)
+  if not ok then
+    fail(tostring(report), 2)
+  end
+  print(report)
+  os.exit(regressions > 0 and 1 or 0)
+end
+
+-- The busted command may start plain Lua, which has no FFI.
+function commands.test(...)
+  if not package.searchpath("busted.runner", package.path) then
+    fail("busted is missing; on Debian: apt-get install lua-busted", 2)
+  end
+  _G.arg = { [0] = "lunatile test", ... }
+  require "busted.runner" { standalone = false }
 end
 
 local first = ...
 if not first then
-  require "lunatile.repl"()
+  require "lunatile.console.repl" { INTERPRETER, SELF }
 elseif commands[first] then
   commands[first](select(2, ...))
 elseif first:find "^%-." then

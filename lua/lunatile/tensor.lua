@@ -1,4 +1,4 @@
--- The methods and operators of tensors. A tensor is the C struct itself.
+-- Tensors.
 
 local check = require "lunatile.check"
 local core = require "lunatile.core"
@@ -7,14 +7,54 @@ local host = require "lunatile.host"
 
 local C, integer = core.C, check.integer
 
+---@class lunatile
+local lt = require "lunatile.public"
+
+---@alias lt.Unary fun(x: lt.Tensor): lt.Tensor
+---@alias lt.Binary fun(x: lt.Tensor, y: lt.Tensor|lt.Number): lt.Tensor
+---@alias lt.Reduction fun(x: lt.Tensor, dim?: integer): lt.Tensor
+---@alias lt.Reshaping fun(x: lt.Tensor, shape: lt.Shape): lt.Tensor
+---@alias lt.Casting fun(x: lt.Tensor, dtype: lt.Dtype): lt.Tensor
+
+---Elements on the device. The operators `+ - * / ^` broadcast, and take numbers too.
 ---@class lt.Tensor
 ---@field shape integer[]
 ---@field strides integer[] in elements
 ---@field dtype lt.Dtype
 ---@field data ffi.cdata* the device address
----@field type any
----@field dims any
----@field stride any
+---@field view lt.Reshaping a view, or an error if the strides forbid it; one size may be -1
+---@field reshape lt.Reshaping a view where possible, else a copy
+---@field expand lt.Reshaping a broadcast view, which cannot be written
+---@field to lt.Casting a cast, or x itself if it has that dtype
+---@field bitcast lt.Casting a view as another dtype of the same size
+---@field contiguous lt.Unary a view if x is row-major, else a copy that is
+---@field clone lt.Unary a contiguous copy
+---@field neg lt.Unary -x
+---@field abs lt.Unary the magnitude
+---@field exp lt.Unary e to the power of x
+---@field log lt.Unary the natural logarithm
+---@field sqrt lt.Unary the square root
+---@field sigmoid lt.Unary 1 / (1 + exp(-x))
+---@field tanh lt.Unary the hyperbolic tangent
+---@field add lt.Binary x + y
+---@field sub lt.Binary x - y
+---@field mul lt.Binary x * y
+---@field div lt.Binary x / y, as floats
+---@field pow lt.Binary x ^ y
+---@field minimum lt.Binary the smaller of each pair
+---@field maximum lt.Binary the larger of each pair
+---@field eq lt.Binary where x equals y
+---@field ne lt.Binary where x differs from y
+---@field lt lt.Binary where x < y
+---@field le lt.Binary where x <= y
+---@field gt lt.Binary where x > y
+---@field ge lt.Binary where x >= y
+---@field sum lt.Reduction the sum along `dim`, or of everything
+---@field mean lt.Reduction the mean along `dim`, or of everything
+---@field max lt.Reduction the largest along `dim`, or of everything
+---@field min lt.Reduction the smallest along `dim`, or of everything
+---@field argmax lt.Reduction the place of the first largest, from 0
+---@field argmin lt.Reduction the place of the first smallest, from 0
 ---@field [string] any
 ---@operator add: lt.Tensor
 ---@operator sub: lt.Tensor
@@ -26,6 +66,7 @@ local methods = {}
 
 local tensor = {}
 
+-- A tensor is the C struct itself.
 ---@type fun(): lt.Tensor
 local Tensor
 
@@ -82,6 +123,7 @@ for _, name in ipairs { "contiguous", "clone" } do
   end
 end
 
+---A view of `length` positions of a dimension.
 ---@param dim integer
 ---@param first integer
 ---@param length integer
@@ -92,6 +134,7 @@ function methods:narrow(dim, first, length)
   return derive("narrow", C.lt_narrow, self, dim, first, integer("narrow", "length", length))
 end
 
+---A view of one position, without that dimension.
 ---@param dim integer
 ---@param position integer
 ---@return lt.Tensor
@@ -101,6 +144,7 @@ function methods:select(dim, position)
   return derive("select", C.lt_select, self, dim, position)
 end
 
+---A view with two dimensions swapped.
 ---@param dim1 integer
 ---@param dim2 integer
 ---@return lt.Tensor
@@ -117,6 +161,7 @@ function methods:aligned(bytes)
   return derive("aligned", C.lt_aligned, self, integer("aligned", "bytes", bytes))
 end
 
+---Writes `source` into the tensor. It broadcasts and casts, and the two may overlap.
 ---@param source lt.Tensor
 ---@return lt.Tensor self
 function methods:copy(source)
@@ -127,6 +172,7 @@ function methods:copy(source)
   return self
 end
 
+---Writes a number into every element.
 ---@param number lt.Number
 ---@return lt.Tensor self
 function methods:fill(number)
@@ -134,26 +180,31 @@ function methods:fill(number)
   return self
 end
 
+---The largest of 1, 2, 4, 8 and 16 bytes that holds at the start of every row.
 ---@return integer
 function methods:alignment()
   return C.lt_alignment(unfreed_self("alignment", self))
 end
 
+---The count of elements.
 ---@return integer
 function methods:numel()
   return tonumber(C.lt_numel(checked_self("numel", self))) --[[@as integer]]
 end
 
+---Whether the elements lie in row-major order, without gaps.
 ---@return boolean
 function methods:is_contiguous()
   return C.lt_is_contiguous(unfreed_self("is_contiguous", self))
 end
 
+---The elements as nested lists.
 ---@return any
 function methods:totable()
   return host.totable(unfreed_self("totable", self))
 end
 
+---The only element.
 ---@return any
 function methods:item()
   if unfreed_self("item", self):numel() ~= 1 then
@@ -162,6 +213,7 @@ function methods:item()
   return host.to_lua(host.read("item", self)[0], self.dtype)
 end
 
+---Gives up the memory now. The tensor and its views then raise.
 function methods:free()
   C.lt_tensor_free(checked_self("free", self))
 end
@@ -201,7 +253,14 @@ end
 for name in ("add sub mul div pow minimum maximum eq ne lt le gt ge"):gmatch "%S+" do
   methods[name] = operator(name, 2)
 end
-tensor.where = operator("where", 3)
+
+---`x` where the condition is not 0, and `y` elsewhere.
+---@type fun(condition: lt.Tensor, x: lt.Tensor|lt.Number, y: lt.Tensor|lt.Number): lt.Tensor
+lt.where = operator("where", 3)
+
+---Whether the value is a tensor.
+---@type fun(value: any): boolean
+lt.is_tensor = check.is_tensor
 
 for name in ("sum mean max min argmax argmin"):gmatch "%S+" do
   local code = C["LT_" .. name:upper()]
@@ -260,5 +319,6 @@ Tensor = ffi.metatype("lt_tensor", {
 
 ---An empty struct for a C function to fill in.
 tensor.blank = Tensor
+tensor.methods = methods
 
 return tensor

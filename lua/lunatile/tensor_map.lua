@@ -1,10 +1,14 @@
--- TMA arguments for users' kernels.
+-- TMA arguments.
 
 local check = require "lunatile.check"
 local ffi = require "ffi"
 
+---@class lunatile
+local lt = require "lunatile.public"
+
 ---@class lt.TensorMap
 ---@field tensor lt.Tensor
+---@field options? table
 ---@field fields ffi.cdata*
 local TensorMap = {}
 
@@ -19,11 +23,11 @@ local function is_side(value)
   return type(value) == "number" and value >= 1 and value < 2 ^ 16 and value % 1 == 0
 end
 
----The kernel's parameter decides the tile. Options that are given must agree with it.
+---A tensor as a TMA argument. The kernel's parameter decides the tile, and options must agree.
 ---@param x lt.Tensor
 ---@param options? {tile?: integer[], swizzle?: 0|32|64|128|"none"}
 ---@return lt.TensorMap
-local function create(x, options)
+function lt.tensor_map(x, options)
   check.tensor("lt.tensor_map", "x", x)
   options = check.options("lt.tensor_map", options, OPTIONS)
   local tile, swizzle = options.tile or { 0, 0 }, options.swizzle
@@ -33,7 +37,7 @@ local function create(x, options)
     check.refuse("lt.tensor_map", "swizzle", "'none', 32, 64 or 128", swizzle)
   end
   local fields = ffi.new("lt_tensor_map", x, tile[1], tile[2], SWIZZLES[swizzle] or 0)
-  return setmetatable({ tensor = x, fields = fields }, TensorMap)
+  return setmetatable({ tensor = x, options = options, fields = fields }, TensorMap)
 end
 
-return { class = TensorMap, create = create }
+return { class = TensorMap }

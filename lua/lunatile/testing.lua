@@ -1,21 +1,14 @@
--- Helpers for specs. Loading this adds assert.allclose and assert.rms_close to luassert.
+-- Helpers for specs.
+-- `require "lunatile.testing"` gives them, and adds `assert.allclose` and `assert.rms_close`.
 
 local check = require "lunatile.check"
 local core = require "lunatile.core"
 local host = require "lunatile.host"
 local lt = require "lunatile"
 local luassert = require "luassert"
+local tolerance = require "lunatile.tolerance"
 
 local testing = {}
-
--- Each is about twice the dtype's rounding error, or for the wider ones a few operations' worth.
-local TOLERANCES = {
-  float16 = { rtol = 1e-3, atol = 1e-5 },
-  bfloat16 = { rtol = 8e-3, atol = 1e-5 },
-  float32 = { rtol = 1e-5, atol = 1e-6 },
-  float64 = { rtol = 1e-12, atol = 1e-14 },
-}
-local EXACT = { rtol = 0, atol = 0 }
 
 local function position_of(index, shape)
   local position = {}
@@ -30,7 +23,7 @@ local function comparable(operation, got, want)
   check.tensor(operation, "got", got)
   if not lt.is_tensor(want) then
     local exact, integers = pcall(lt.tensor, want, "int64")
-    want = exact and not TOLERANCES[got.dtype] and integers or lt.tensor(want, "float64")
+    want = exact and not got.dtype:find "float" and integers or lt.tensor(want, "float64")
   end
   local ours, theirs = host.show_shape(got.shape), host.show_shape(want.shape)
   if ours ~= theirs then
@@ -53,18 +46,17 @@ local function excess(got, want, rtol, atol)
   return got == got and want == want and ratio == ratio and ratio or math.huge, difference
 end
 
+---Whether each element is within `atol + rtol * abs(want)`. Shapes and places of NaNs must match.
 ---@param got lt.Tensor
 ---@param want any a tensor, or what lt.tensor takes
 ---@param options? {rtol?: number, atol?: number}
 ---@return boolean close, string? why_not
 function testing.allclose(got, want, options)
-  options = check.options("allclose", options, { rtol = "number", atol = "number" })
   local wanted, mismatch = comparable("allclose", got, want)
   if not wanted then
     return false, mismatch
   end
-  local defaults = TOLERANCES[got.dtype] or EXACT
-  local rtol, atol = options.rtol or defaults.rtol, options.atol or defaults.atol
+  local rtol, atol = tolerance("allclose", got.dtype, options)
   local ours, theirs = host.read("allclose", got), host.read("allclose", wanted)
   local wrong, worst, worst_ratio, worst_difference = 0, 0, 0, 0
   for i = 0, got:numel() - 1 do
@@ -80,7 +72,7 @@ function testing.allclose(got, want, options)
   local function show(elements, dtype)
     return host.show_element(
       host.to_lua(elements[worst], dtype),
-      TOLERANCES[dtype] and "float64" or dtype
+      dtype:find "float" and "float64" or dtype
     )
   end
   local message = "%d of %d elements differ (rtol %g, atol %g); the worst is %s: got %s, want %s"
@@ -120,14 +112,15 @@ function testing.rms_error(got, want)
   return error_squares == 0 and 0 or math.sqrt(error_squares / squares)
 end
 
+---Whether `rms_error` is within the limit.
 ---@param got lt.Tensor
 ---@param want any
 ---@param limit? number|{rtol: number} by default the dtype's rtol
 ---@return boolean close, string? why_not
 function testing.rms_close(got, want, limit)
   if type(limit) ~= "number" then
-    local defaults = TOLERANCES[check.tensor("rms_close", "got", got).dtype] or EXACT
-    limit = check.options("rms_close", limit, { rtol = "number" }).rtol or defaults.rtol
+    limit = check.options("rms_close", limit, { rtol = "number" })
+    limit = tolerance("rms_close", check.tensor("rms_close", "got", got).dtype, limit)
   end
   local found = testing.rms_error(got, want)
   return found <= limit,

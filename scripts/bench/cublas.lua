@@ -1,6 +1,5 @@
 -- cuBLAS as a peer, in this process and on lunatile's stream, so that the two can take turns.
 
-local core = require "lunatile.core"
 local ffi = require "ffi"
 local lt = require "lunatile"
 
@@ -24,7 +23,7 @@ local one, zero = ffi.new("float[1]", 1), ffi.new "float[1]"
 local workspace = lt.empty({ 2 ^ 25 }, "uint8")
 local handle = ffi.new "void *[1]"
 assert(library.cublasCreate_v2(handle) == 0, "cuBLAS did not start")
-assert(library.cublasSetStream_v2(handle[0], core.C.lt_current_stream_handle(core.context())) == 0)
+assert(library.cublasSetStream_v2(handle[0], lt.stream_handle()) == 0)
 
 -- cuBLAS is column-major, so it is given the transposed product.
 local function operand(x)

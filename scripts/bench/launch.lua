@@ -1,11 +1,10 @@
 -- The host's time for one launch of a cached kernel with three arguments, in microseconds.
 
+local bench = require "lunatile.lab.bench"
 local core = require "lunatile.core"
 local ffi = require "ffi"
 local lt = require "lunatile"
 local support = require "support"
-
-support.begin "Launching"
 
 ffi.cdef [[
 int cuModuleLoadData(void **module, const void *image);
@@ -27,8 +26,7 @@ local module, entry = ffi.new "void *[1]", ffi.new "void *[1]"
 assert(driver.cuModuleLoadData(module, scale:variants()[1].cubin) == 0)
 assert(driver.cuModuleGetFunction(entry, module[0], "scale") == 0)
 local held = { ffi.new("void *[1]", x.data), ffi.new("float[1]", 2), ffi.new("int[1]", 32) }
-local arguments, stream =
-  ffi.new("void *[3]", held), core.C.lt_current_stream_handle(core.context())
+local arguments, stream = ffi.new("void *[3]", held), lt.stream_handle()
 
 -- Few enough calls that the driver's queue never fills.
 local CALLS, ROUNDS = 200, 300
@@ -60,29 +58,28 @@ local subjects = {
   },
 }
 
-local function median(list)
-  table.sort(list)
-  return list[math.ceil(#list / 2)]
-end
-
 local times, garbage = { {}, {}, {} }, { {}, {}, {} }
 for round = 1, ROUNDS do
   for i, subject in ipairs(subjects) do
     lt.synchronize()
     collectgarbage()
-    local heap, start = collectgarbage "count", core.C.lt_clock_us()
+    local heap, start = collectgarbage "count", lt.clock_us()
     subject[2]()
-    times[i][round] = (core.C.lt_clock_us() - start) / CALLS
+    times[i][round] = (lt.clock_us() - start) / CALLS
     garbage[i][round] = math.max(collectgarbage "count" - heap, 0) * 1024 / CALLS
   end
 end
 core.keep_alive(held)
 
 local peers = support.peers("launch", { { calls = CALLS, rounds = ROUNDS } })[1]
-support.header("Call", "Host time", "Lua garbage, bytes")
+local cases = {}
 for i, subject in ipairs(subjects) do
-  support.row(subject[1], median(times[i]), median(garbage[i]))
+  local columns = { lua_garbage_bytes = bench.timing_of(garbage[i]).median_us }
+  cases[i] = { label = subject[1], timing = bench.timing_of(times[i]), columns = columns }
 end
 for _, name in ipairs { "CuPy RawKernel", "torch.add", "Triton" } do
-  support.row(name, peers[name], "")
+  cases[#cases + 1] = { label = name, timing = peers[name] and { median_us = peers[name] } }
 end
+support.cases("launch", cases, {}, function(case)
+  return case.timing, { columns = case.columns }
+end)

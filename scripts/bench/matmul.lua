@@ -1,12 +1,10 @@
 -- Matmul beside cuBLAS, the two taking turns. Times are cold, in microseconds. A layout has a
 -- letter for a and one for b: r is row-major and c column-major, so "rc" is K-major in both.
 
+local cublas = require "cublas"
 local lt = require "lunatile"
 local support = require "support"
 local testing = require "lunatile.testing"
-
-support.begin "Matmul"
-local cublas = require "cublas"
 
 local function matrix(rows, columns, dtype, order)
   return order == "c" and lt.randn({ columns, rows }, dtype):transpose(1, 2)
@@ -31,7 +29,8 @@ local function padded_cublas(a, b, c)
   local whole_c, part_c = padded(c)
   local multiply = cublas(whole_a, whole_b, whole_c)
   return function()
-    local _ = part_a and part_a:copy(a), part_b and part_b:copy(b)
+    local _ = part_a and part_a:copy(a)
+    _ = part_b and part_b:copy(b)
     multiply()
     return part_c and c:copy(part_c)
   end
@@ -41,62 +40,51 @@ end
 local function error_of(c, a, b)
   local rows, columns = math.min(c.shape[1], 16), math.min(c.shape[2], 256)
   local want = lt.reference.matmul(a:narrow(1, 1, rows), b:narrow(2, 1, columns))
-  return ("%.1e"):format(testing.rms_error(c:narrow(1, 1, rows):narrow(2, 1, columns), want))
+  return testing.rms_error(c:narrow(1, 1, rows):narrow(2, 1, columns), want)
 end
 
-local function measure(case)
+local function setup(case)
   local m, n, k, dtype, layout = case[1], case[2], case[3], case[4] or "bfloat16", case[5] or "rc"
   local a, b = matrix(m, k, dtype, layout:sub(1, 1)), matrix(k, n, dtype, layout:sub(2))
   a = case.shifted and a:aligned(2) or a
   local options, theirs =
     { out = lt.empty({ m, n }, dtype), precision = case.precision }, lt.empty({ m, n }, dtype)
-  local times = lt.bench({
-    ours = function()
-      lt.matmul(a, b, options)
-    end,
+  local function columns(timing, peers)
+    return {
+      speed_up = peers.cublas.median_us / timing.median_us,
+      rms_error = error_of(options.out, a, b),
+      rms_error_of_cublas = error_of(theirs, a, b),
+    }
+  end
+  local peers = {
     cublas = cublas(a, b, theirs, case.precision),
-    padded = case.padded and padded_cublas(a, b, lt.empty({ m, n }, dtype)),
-  }, { seconds = 0.03, warm = false, wall = false })
-  local ours, peer = times.ours.median_us, times.cublas.median_us
-  support.row(
-    ("%s %d x %d x %d %s%s"):format(
-      case.precision or dtype,
-      m,
-      n,
-      k,
-      layout,
-      case.shifted and ", a one element in" or ""
-    ),
-    ours,
-    2 * m * n * k / ours / 1e6,
-    peer,
-    peer / ours,
-    error_of(options.out, a, b),
-    error_of(theirs, a, b),
-    times.padded and times.padded.median_us
-  )
-  return peer / ours
+    padded_cublas = case.padded and padded_cublas(a, b, lt.empty({ m, n }, dtype)),
+  }
+  return function()
+    lt.matmul(a, b, options)
+  end, {
+    bytes = support.bytes(a, b, theirs),
+    flops = 2 * m * n * k,
+    unit = "tensor",
+    peers = peers,
+    columns = columns,
+  }
 end
 
-local function section(title, cases)
-  support.header(
-    title,
-    "lunatile",
-    "TFLOP/s",
-    "cuBLAS",
-    "Speed-up",
-    "Error",
-    "cuBLAS's",
-    "Pad + cuBLAS"
-  )
-  local logarithms, least = 0, math.huge
+local function section(name, cases)
   for _, case in ipairs(cases) do
-    local ratio = measure(case)
-    logarithms, least = logarithms + math.log(ratio), math.min(least, ratio)
+    local dtype, shifted =
+      case.precision or case[4] or "bfloat16", case.shifted and ", a one element in" or ""
+    case.label = ("%s %d x %d x %d %s%s"):format(
+      dtype,
+      case[1],
+      case[2],
+      case[3],
+      case[5] or "rc",
+      shifted
+    )
   end
-  print(
-    ("\nSpeed-up: geometric mean %.3f, least %.3f"):format(math.exp(logarithms / #cases), least)
-  )
+  support.cases("matmul_" .. name, cases, support.COLD, setup)
 end
 
 local cubes = {}
@@ -107,12 +95,12 @@ for _, size in ipairs { 2048, 4096, 8192 } do
     end
   end
 end
-section("Aligned", cubes)
+section("aligned", cubes)
 section("tf32", {
   { 4096, 4096, 4096, "float32", "rc", precision = "tf32" },
   { 4096, 4096, 4096, "float32", "rr", precision = "tf32" },
 })
-section("Small and skinny", {
+section("small", {
   { 256, 256, 256 },
   { 512, 512, 512 },
   { 768, 768, 768 },
@@ -122,7 +110,7 @@ section("Small and skinny", {
   { 128, 8192, 8192 },
   { 128, 7168, 8192 },
 })
-section("Misaligned", {
+section("misaligned", {
   { 4095, 4095, 4095, padded = true },
   { 4096, 4096, 4097, padded = true },
   { 4096, 50257, 768, padded = true },
@@ -153,4 +141,4 @@ for i = 1, 30 do
   end
   drawn[i] = { side(), side(), side(), "bfloat16", ({ "rc", "rr", "cc", "cr" })[math.random(4)] }
 end
-section("Random shapes", drawn)
+section("random", drawn)

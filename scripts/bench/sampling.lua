@@ -3,12 +3,10 @@
 local lt = require "lunatile"
 local support = require "support"
 
-support.begin "Sampling"
-
 local cases = {}
 local function case(name, rows, entry)
-  entry.name, entry.rows, entry.size, entry.dtype =
-    name, rows, entry.size or 151936, entry.dtype or "float32"
+  entry.label, entry.rows, entry.size, entry.dtype =
+    ("B = %d, %s"):format(rows, name), rows, entry.size or 151936, entry.dtype or "float32"
   cases[#cases + 1] = entry
 end
 local function usual(entry)
@@ -31,9 +29,9 @@ for _, rows in ipairs { 1, 64, 1024 } do
 end
 for _, rows in ipairs { 5, 320 } do
   case("k = 50, p = 0.9", rows, usual {})
-  case("the same rows as lt.verify of 4 drafts", rows, usual { kind = "verify" })
+  case("k = 50, p = 0.9, as lt.verify of 4 drafts", rows, usual { kind = "verify" })
 end
-case("the same with draft_probs", 320, usual { kind = "draft_probs" })
+case("k = 50, p = 0.9, as lt.verify with draft_probs", 320, usual { kind = "draft_probs" })
 case("k = 50, p = 0.9, 5 logprobs", 64, usual { logprobs = 5 })
 case(
   "p = 0.3, bfloat16, V = 32003",
@@ -71,19 +69,7 @@ local function call_of(entry)
 end
 
 local peers = support.peers("sampling", cases)
-support.floor_us(0)
-support.header("Case", "Rows", "Warm", "Cold", "Wall", "Floor", "Warm / floor", "PyTorch, warm")
-for i, entry in ipairs(cases) do
-  local timing = lt.bench(call_of(entry), { seconds = 0.03 })
-  local floor = support.floor_us(entry.rows * entry.size * (entry.dtype == "float32" and 4 or 2))
-  support.row(
-    entry.name,
-    tostring(entry.rows),
-    timing.warm_us,
-    timing.median_us,
-    timing.wall_us,
-    floor,
-    timing.warm_us / floor,
-    peers[i].torch
-  )
-end
+support.cases("sampling", cases, { seconds = 0.02 }, function(entry, index)
+  local bytes = entry.rows * entry.size * (entry.dtype == "float32" and 4 or 2)
+  return call_of(entry), { bytes = bytes, columns = peers[index] }
+end)

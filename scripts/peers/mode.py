@@ -20,12 +20,12 @@ def measure(case: Case) -> dict[str, float]:
     x = torch.randint(int(case["low"]), int(case["high"]), shape, dtype=dtype, device="cuda")
     times = {}
     if columns <= 2048 or rows <= MOST_SLOW_ROWS:
-        times["mode"] = cold_us(lambda: torch.mode(x, 1))
+        times["torch_mode_us"] = cold_us(lambda: torch.mode(x, 1))
     if case["masked"]:
         mask = torch.randint(0, 2, shape, dtype=torch.bool, device="cuda")
-        times["scatter_add"] = cold_us(lambda: masked_by_scatter(x, mask, int(case["high"])))
+        times["scatter_add_us"] = cold_us(lambda: masked_by_scatter(x, mask, int(case["high"])))
     else:
-        times["sort"] = cold_us(lambda: torch.sort(x, 1))
+        times["torch_sort_us"] = cold_us(lambda: torch.sort(x, 1))
     return times
 
 

@@ -24,7 +24,7 @@ def measure(case: Case) -> dict[str, float]:
     shape = int(case["rows"]), int(case["size"])
     logits = (torch.randn(shape, device="cuda") * 3).to(getattr(torch, case["dtype"]))
     top_k, top_p = int(case.get("top_k", 0)), case.get("top_p", 1)
-    return {"torch": warm_us(lambda: sample(logits, top_k, top_p))}
+    return {"torch_warm_us": warm_us(lambda: sample(logits, top_k, top_p))}
 
 
 serve(measure)

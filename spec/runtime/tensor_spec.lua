@@ -107,10 +107,13 @@ describe("a tensor", function()
 
   it("prints, abridged when large", function()
     assert.equal(
-      "int8 [2, 2]\n{{1, 2},\n {3, 4}}",
+      "int8 [2, 2], alignment 2\n{{1, 2},\n {3, 4}}",
       tostring(lt.tensor({ { 1, 2 }, { 3, 4 } }, "int8"))
     )
-    assert.equal("int64 [1000]\n{0, 1, 2, ..., 997, 998, 999}", tostring(lt.arange(1000)))
+    assert.equal(
+      "int64 [1000], alignment 16\n{0, 1, 2, ..., 997, 998, 999}",
+      tostring(lt.arange(1000))
+    )
   end)
 end)
 

@@ -130,7 +130,7 @@ describe("scripts/lunatile", function()
     stub("cc", "exit 1") -- as when xxhash.h is missing
     local result = run "scripts/lunatile"
     assert.same({ false, "" }, { result.ok, result.out })
-    assert_contains(result.err, "apt-get install -y libxxhash-dev\n")
+    assert_contains(result.err, "apt-get install -y libxxhash-dev libjansson-dev libdlpack-dev\n")
   end)
 
   it("refuses a LUNATILE_CUDA_ROOT that is no toolkit", function()

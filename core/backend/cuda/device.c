@@ -9,9 +9,11 @@
 struct backend_device {
     driver_api api;
     CUdevice device;
+    int index;
     CUcontext context;
     CUmemoryPool pool;
     int *mapped, mapped_count;
+    char *pinned;
     CUresult lost; /* the error that ended the context */
     bool loss_reported;
     int captures;
@@ -107,7 +109,7 @@ static lt_status connect(backend_device *gpu, int index, lt_device *facts, bool 
     if (index < 0) index = (-1 - index) % (int)max64(count, 1);
     if (index >= count) return BAD_ARGUMENT("there is no cuda:%d among %d GPUs", index, count);
     LT_TRY(BARE(cuDeviceGet, &gpu->device, index));
-    facts->index = index;
+    facts->index = gpu->index = index;
     LT_TRY(read_facts(gpu, facts));
     LT_TRY(BARE(cuDevicePrimaryCtxRetain, &gpu->context, gpu->device));
     return create_pool(gpu, index);
@@ -115,6 +117,7 @@ static lt_status connect(backend_device *gpu, int index, lt_device *facts, bool 
 
 static void close_device(backend_device *gpu) {
     if (gpu->mapped) QUIET(cuMemFreeHost, gpu->mapped);
+    if (gpu->pinned) QUIET(cuMemFreeHost, gpu->pinned);
     if (gpu->pool) QUIET(cuMemPoolDestroy, gpu->pool);
     if (gpu->context) gpu->api.cuDevicePrimaryCtxRelease(gpu->device);
     text_free(&gpu->retired);
@@ -141,6 +144,32 @@ static lt_status allocate(backend_device *gpu, void *stream, size_t bytes, void 
 
 static void deallocate(backend_device *gpu, void *stream, void *address) {
     QUIET(cuMemFreeAsync, (CUdeviceptr)address, stream);
+}
+
+static lt_status adopt(backend_device *gpu, void *address, size_t bytes) {
+    CUpointer_attribute asked[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    unsigned kind = 0;
+    int ordinal = 0;
+    CUdeviceptr start = 0, pointer = (CUdeviceptr)address;
+    size_t size = 0;
+    LT_TRY(CALL(cuPointerGetAttributes, COUNT_OF(asked), asked,
+                (void *[]){&kind, &ordinal, &start, &size}, pointer));
+    if (!kind) return BAD_ARGUMENT("%p is not memory that the GPU can reach", address);
+    if (kind == CU_MEMORYTYPE_DEVICE && ordinal != gpu->index)
+        return BAD_ARGUMENT("%p is on cuda:%d, and lunatile on cuda:%d", address, ordinal,
+                            gpu->index);
+    if (pointer + bytes > start + size)
+        return BAD_ARGUMENT("the tensor needs %zu bytes, and its allocation ends after %zu", bytes,
+                            (size_t)(start + size - pointer));
+    return LT_OK;
+}
+
+static lt_status transfer_buffer(backend_device *gpu, char **buffer) {
+    if (!gpu->pinned) LT_TRY(CALL(cuMemHostAlloc, (void **)&gpu->pinned, TRANSFER_BUFFER_BYTES, 0));
+    *buffer = gpu->pinned;
+    return LT_OK;
 }
 
 static lt_status trim(backend_device *gpu) { return CALL(cuMemPoolTrimTo, gpu->pool, 0); }
@@ -317,6 +346,8 @@ const backend cuda_backend = {
     .synchronize = synchronize,
     .allocate = allocate,
     .deallocate = deallocate,
+    .adopt = adopt,
+    .transfer_buffer = transfer_buffer,
     .trim = trim,
     .map_word = map_word,
     .upload = upload,

@@ -3,13 +3,6 @@
 #include <dlfcn.h>
 #include <string.h>
 
-lt_status library_symbol(void *library, const char *name, void *function_pointer) {
-    void *symbol = dlsym(library, name);
-    if (!symbol) return FAIL(LT_ERROR_DEVICE, "%s", dlerror());
-    memcpy(function_pointer, &symbol, sizeof symbol);
-    return LT_OK;
-}
-
 static lt_status load_functions(void *library, driver_api *api) {
     DRIVER_FUNCTIONS(LOAD_FUNCTION)
     return LT_OK;
@@ -25,5 +18,15 @@ lt_status driver_open(driver_api *api, bool *absent) {
     LT_TRY_IN(load_functions(library, api),
               "the NVIDIA driver is older than CUDA %d.%d: ", CUDA_VERSION / 1000,
               CUDA_VERSION % 1000 / 10);
+    return LT_OK;
+}
+
+lt_status driver_version(text *version) {
+    driver_api api;
+    bool absent = false;
+    int number = 0;
+    LT_TRY_IN(driver_open(&api, &absent), "install NVIDIA's driver for CUDA 12 or later; ");
+    api.cuDriverGetVersion(&number);
+    text_print(version, "CUDA %d.%d", number / 1000, number % 1000 / 10);
     return LT_OK;
 }

@@ -19,7 +19,8 @@
     X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncGetAttribute) \
     X(cuFuncSetAttribute) X(cuLaunchKernelEx) \
-    X(cuTensorMapEncodeTiled) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuDeviceGetUuid)
+    X(cuTensorMapEncodeTiled) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuDeviceGetUuid) \
+    X(cuPointerGetAttributes) X(cuDriverGetVersion)
 // clang-format on
 
 #define DECLARE_FUNCTION(name) __typeof__(name) *(name);

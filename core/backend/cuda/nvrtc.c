@@ -1,9 +1,11 @@
 /* NVRTC as a compiler. It needs no GPU, so the simulator's reports come from it too. */
 #include <dlfcn.h>
+#include <limits.h>
 #include <nvrtc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "backend/backend.h"
 #include "backend/cuda/driver.h"
@@ -22,7 +24,14 @@ typedef struct nvrtc_api {
     int major, minor;
 } nvrtc_api;
 
-static const char *library_path(void) { return setting("LUNATILE_NVRTC") ?: LT_NVRTC_LIBRARY; }
+/* An installation has its own copy, if the one that it was built with was the checkout's. */
+static const char *library_path(void) {
+    static _Thread_local char own[PATH_MAX];
+    SCOPED_TEXT folder = {0};
+    library_folder(&folder);
+    snprintf(own, sizeof own, "%slunatile%s", folder.data ?: "", strrchr(LT_NVRTC_LIBRARY, '/'));
+    return setting("LUNATILE_NVRTC") ?: access(own, F_OK) == 0 ? own : LT_NVRTC_LIBRARY;
+}
 
 static lt_status missing_library(void) {
     return FAIL(LT_ERROR_SYSTEM, "cannot load NVRTC from %s; set LUNATILE_NVRTC to its path",
@@ -41,6 +50,13 @@ static lt_status load_library(nvrtc_api *api) {
                path, api->major, api->minor);
     LT_TRY(text_status(&builtins));
     dlopen(builtins.data, RTLD_NOW);
+    return LT_OK;
+}
+
+lt_status nvrtc_version(text *version) {
+    nvrtc_api api;
+    LT_TRY(load_library(&api));
+    text_print(version, "%d.%d", api.major, api.minor);
     return LT_OK;
 }
 

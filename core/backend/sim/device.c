@@ -22,6 +22,7 @@ typedef struct recording {
 
 struct backend_device {
     sim_machine machine;
+    char buffer[TRANSFER_BUFFER_BYTES];
 };
 
 typedef struct sim_stream {
@@ -71,6 +72,19 @@ static lt_status allocate(backend_device *device, void *stream, size_t bytes, vo
 
 static void deallocate(backend_device *device, void *stream, void *address) {
     heap_free(&device->machine.heap, address);
+}
+
+static lt_status adopt(backend_device *device, void *address, size_t bytes) {
+    return heap_adopt(&device->machine.heap, (address_range){address, bytes});
+}
+
+static void disown(backend_device *device, void *address, size_t bytes) {
+    heap_disown(&device->machine.heap, (address_range){address, bytes});
+}
+
+static lt_status transfer_buffer(backend_device *device, char **buffer) {
+    *buffer = device->buffer;
+    return LT_OK;
 }
 
 static lt_status map_word(backend_device *device, int **word) {
@@ -199,6 +213,9 @@ const backend sim_backend = {
     .allocate = allocate,
     .deallocate = deallocate,
     .recycle = poison,
+    .adopt = adopt,
+    .disown = disown,
+    .transfer_buffer = transfer_buffer,
     .trim = device_is_idle,
     .map_word = map_word,
     .upload = transfer,

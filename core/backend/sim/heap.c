@@ -33,13 +33,39 @@ static size_t count_up_to(const sim_heap *heap, const void *address) {
     return low;
 }
 
-address_range heap_nearest(const sim_heap *heap, const void *address) {
+static address_range nearest_own(const sim_heap *heap, const void *address) {
     if (range_count(heap) == 0) return (address_range){0};
     size_t next = count_up_to(heap, address);
     const address_range *after = ranges_of(heap) + next;
     if (next == 0 || next == range_count(heap)) return next == 0 ? *after : after[-1];
     int64_t past = (intptr_t)address - (intptr_t)(after[-1].start + after[-1].size);
     return past < (intptr_t)after->start - (intptr_t)address ? after[-1] : *after;
+}
+
+static address_range *foreign_end(const sim_heap *heap) {
+    return (address_range *)heap->foreign.data + heap->foreign.size / sizeof(address_range);
+}
+
+address_range heap_nearest(const sim_heap *heap, const void *address) {
+    address_range best = nearest_own(heap, address);
+    for (address_range *range = (address_range *)heap->foreign.data; range < foreign_end(heap);
+         range++)
+        if (range_holds(*range, address, 1) &&
+            (!range_holds(best, address, 1) || range->start + range->size > best.start + best.size))
+            best = *range;
+    return best;
+}
+
+lt_status heap_adopt(sim_heap *heap, address_range range) {
+    text_append(&heap->foreign, &range, sizeof range);
+    return text_status(&heap->foreign);
+}
+
+void heap_disown(sim_heap *heap, address_range range) {
+    address_range *found = (address_range *)heap->foreign.data;
+    while (found->start != range.start || found->size != range.size) found++;
+    *found = foreign_end(heap)[-1];
+    heap->foreign.size -= sizeof range;
 }
 
 static bool open_poison_file(sim_heap *heap) {
@@ -106,5 +132,6 @@ void heap_free(sim_heap *heap, void *address) {
 
 void heap_close(sim_heap *heap) {
     text_free(&heap->ranges);
+    text_free(&heap->foreign);
     if (heap->poison_file) close(heap->poison_file);
 }

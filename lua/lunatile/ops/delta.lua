@@ -2,10 +2,14 @@
 
 local check = require "lunatile.check"
 local core = require "lunatile.core"
+local explain = require "lunatile.explain"
 local ffi = require "ffi"
 local tensor = require "lunatile.tensor"
 
 local C = core.C
+
+---@class lunatile
+local lt = require "lunatile.public"
 
 ---@class lt.DeltaArguments
 ---@field q lt.Tensor
@@ -51,7 +55,7 @@ end
 ---@param code integer
 ---@param required string[] the tensors
 ---@param own table<string, string|true> the rule's other options
----@return {run: lt.DeltaRule, reference: lt.DeltaRule, explain: function}
+---@return {run: lt.DeltaRule, reference: lt.DeltaRule}
 local function rule(name, code, required, own)
   local known = {
     scale = "number",
@@ -101,20 +105,40 @@ local function rule(name, code, required, own)
     end
   end
 
-  return {
-    run = through("lt.delta." .. name, C.lt_delta),
-    reference = through("lt.reference.delta." .. name, C.lt_delta_reference),
-    explain = function(plan, arguments)
-      local packed, offsets, scale = pack("lt.explain", arguments)
-      local status = C.lt_delta_explain(packed, plan)
-      core.keep_alive(arguments, offsets, scale)
-      return status
-    end,
-  }
+  local run = through("lt.delta." .. name, C.lt_delta)
+  explain.register("delta." .. name, run, function(plan, arguments)
+    local packed, offsets, scale = pack("lt.explain", arguments)
+    local status = C.lt_delta_explain(packed, plan)
+    core.keep_alive(arguments, offsets, scale)
+    return status
+  end)
+  return { run = run, reference = through("lt.reference.delta." .. name, C.lt_delta_reference) }
 end
 
-return {
-  dplr = rule("dplr", C.LT_DPLR, { "q", "k", "v", "a", "b", "gk" }, {}),
-  gated = rule("gated", C.LT_GATED, { "q", "k", "v", "beta" }, { g = true, l2norm = "boolean" }),
-  kda = rule("kda", C.LT_KDA, { "q", "k", "v", "g", "beta" }, { l2norm = "boolean" }),
-}
+local dplr = rule("dplr", C.LT_DPLR, { "q", "k", "v", "a", "b", "gk" }, {})
+local gated = rule("gated", C.LT_GATED, { "q", "k", "v", "beta" }, { g = true, l2norm = "boolean" })
+local kda = rule("kda", C.LT_KDA, { "q", "k", "v", "g", "beta" }, { l2norm = "boolean" })
+
+---The delta rule with a diagonal-plus-low-rank transition. Gives the output and the final state.
+---@type lt.DeltaRule
+lt.delta.dplr = dplr.run
+
+---The delta rule with a gate for each token, or none. Gives the output and the final state.
+---@type lt.DeltaRule
+lt.delta.gated = gated.run
+
+---The delta rule with a gate for each channel. Gives the output and the final state.
+---@type lt.DeltaRule
+lt.delta.kda = kda.run
+
+---`lt.delta.dplr` in float64 on the host.
+---@type lt.DeltaRule
+lt.reference.delta.dplr = dplr.reference
+
+---`lt.delta.gated` in float64 on the host.
+---@type lt.DeltaRule
+lt.reference.delta.gated = gated.reference
+
+---`lt.delta.kda` in float64 on the host.
+---@type lt.DeltaRule
+lt.reference.delta.kda = kda.reference

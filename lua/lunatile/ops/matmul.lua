@@ -2,23 +2,27 @@
 
 local check = require "lunatile.check"
 local core = require "lunatile.core"
+local explain = require "lunatile.explain"
 local ffi = require "ffi"
 local tensor = require "lunatile.tensor"
 
 local C = core.C
 
+---@class lunatile
+local lt = require "lunatile.public"
+
 ---@class lt.MatmulOptions
----@field out? lt.Tensor
----@field dtype? lt.Dtype
----@field alpha? number
----@field beta? number
----@field bias? lt.Tensor
+---@field out? lt.Tensor where the result goes
+---@field dtype? lt.Dtype of the result; by default that of `out`, or the operands'
+---@field alpha? number 1 by default
+---@field beta? number 0 by default; any other value needs `out`
+---@field bias? lt.Tensor [N]
 ---@field activation? "relu"|"gelu"|"silu"
----@field precision? "full"|"tf32"
----@field method? "wgmma"|"portable"
+---@field precision? "full"|"tf32" "tf32" trades float32's accuracy for speed
+---@field method? "wgmma"|"portable" overrides the planner, as do the next three
 ---@field tile? integer[]
 ---@field cluster? integer[]
----@field splits? integer
+---@field splits? integer parts of K
 
 local OPTIONS = {
   out = true,
@@ -73,33 +77,31 @@ local function pack(operation, a, b, options)
   return packed
 end
 
-local matmul = {}
-
+---`activation(alpha * a b + beta * out + bias)` for [M, K] and [K, N], or batches of them, in
+---float16, bfloat16 or float32.
 ---@param a lt.Tensor
 ---@param b lt.Tensor
 ---@param options? lt.MatmulOptions
 ---@return lt.Tensor
-function matmul.run(a, b, options)
+function lt.matmul(a, b, options)
   local settings = pack("lt.matmul", a, b, options)
   local result = settings.out == nil and tensor.blank() or nil
   core.call("lt.matmul", C.lt_matmul, a, b, settings, result)
   return result or (options --[[@as table]]).out
 end
 
----In float64, into a new tensor: `out` is only read.
+---`lt.matmul` in float64 on the host, into a new tensor: `out` is only read.
 ---@param a lt.Tensor
 ---@param b lt.Tensor
 ---@param options? lt.MatmulOptions
 ---@return lt.Tensor
-function matmul.reference(a, b, options)
+function lt.reference.matmul(a, b, options)
   local operation, result = "lt.reference.matmul", tensor.blank()
   core.call(operation, C.lt_matmul_reference, a, b, pack(operation, a, b, options), result)
   core.keep_alive(options)
   return result
 end
 
-function matmul.explain(plan, a, b, options)
+explain.register("matmul", lt.matmul, function(plan, a, b, options)
   return C.lt_matmul_explain(a, b, pack("lt.explain", a, b, options), plan)
-end
-
-return matmul
+end)

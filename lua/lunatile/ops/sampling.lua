@@ -3,36 +3,39 @@
 local check = require "lunatile.check"
 local comm = require "lunatile.comm"
 local core = require "lunatile.core"
-local create = require "lunatile.create"
+local explain = require "lunatile.explain"
 local ffi = require "ffi"
 local tensor = require "lunatile.tensor"
 
 local C = core.C
 
+---@class lunatile
+local lt = require "lunatile.public"
+
 ---@alias lt.Setting number|ffi.cdata*|lt.Tensor one value, or one for each sequence
 
 ---@class lt.SampleOptions
----@field temperature? lt.Setting
----@field top_k? lt.Setting
----@field top_p? lt.Setting
----@field min_p? lt.Setting
----@field repetition_penalty? lt.Setting
----@field frequency_penalty? lt.Setting
----@field presence_penalty? lt.Setting
----@field seed? lt.Setting
----@field position? lt.Setting
----@field prompt_tokens? lt.Tensor
----@field output_tokens? lt.Tensor
----@field allowed? lt.Tensor
----@field logprobs? integer
----@field group? lt.Group
+---@field temperature? lt.Setting 1 by default; 0 takes the likeliest token
+---@field top_k? lt.Setting 0, the default, keeps all
+---@field top_p? lt.Setting 1 by default
+---@field min_p? lt.Setting 0 by default
+---@field repetition_penalty? lt.Setting 1 by default
+---@field frequency_penalty? lt.Setting 0 by default
+---@field presence_penalty? lt.Setting 0 by default
+---@field seed? lt.Setting without one, every call draws afresh
+---@field position? lt.Setting the step of decoding, which a seed needs
+---@field prompt_tokens? lt.Tensor [B, L] ids, padded with -1
+---@field output_tokens? lt.Tensor [B, L] ids, padded with -1
+---@field allowed? lt.Tensor int32 [B, ceil(V / 32)], a bit set for each token that may be drawn
+---@field logprobs? integer how many of the likeliest tokens to report
+---@field group? lt.Group ranks that must all get the same result
 
 ---@class lt.VerifyOptions: lt.SampleOptions
----@field step_idx? lt.Tensor
----@field stop_flags? lt.Tensor
----@field draft_probs? lt.Tensor
----@field eos? integer|integer[]|lt.Tensor
----@field max_len? lt.Setting
+---@field step_idx? lt.Tensor [B], updated in place
+---@field stop_flags? lt.Tensor [B], updated in place
+---@field draft_probs? lt.Tensor [B, K, V]
+---@field eos? integer|integer[]|lt.Tensor tokens that stop a sequence
+---@field max_len? lt.Setting the step at which a sequence stops
 
 ---@class lt.SampleInfo
 ---@field logprob? lt.Tensor
@@ -80,7 +83,7 @@ local VERIFY = {
     for _, id in ipairs(check.is_tensor(value) and {} or ids) do
       check.integer(operation, name, id)
     end
-    local ends = check.is_tensor(value) and value or create.tensor(ids, "int64")
+    local ends = check.is_tensor(value) and value or lt.tensor(ids, "int64")
     args.eos = ends
     return ends
   end,
@@ -132,7 +135,7 @@ end
 
 ---@param operation string
 ---@param c_function function
----@return fun(logits: lt.Tensor, options?: lt.SampleOptions): lt.Tensor, lt.SampleInfo
+---@return function
 local function sample_through(operation, c_function)
   return function(logits, options)
     call(operation, c_function, fields, logits, nil, options, SAMPLE)
@@ -142,7 +145,7 @@ end
 
 ---@param operation string
 ---@param c_function function
----@return fun(logits: lt.Tensor, drafts: lt.Tensor, options?: lt.VerifyOptions): lt.Verdict
+---@return function
 local function verify_through(operation, c_function)
   return function(logits, drafts, options)
     call(operation, c_function, fields, logits, drafts, options, VERIFY)
@@ -153,36 +156,37 @@ local function verify_through(operation, c_function)
   end
 end
 
-return {
-  sample = {
-    run = sample_through("lt.sample", C.lt_sample),
-    reference = sample_through("lt.reference.sample", C.lt_sample_reference),
-    explain = function(plan, logits, options)
-      call("lt.explain", C.lt_sample_explain, plan, logits, nil, options, SAMPLE)
-      return C.LT_OK
-    end,
-  },
-  verify = {
-    run = verify_through("lt.verify", C.lt_verify),
-    reference = verify_through("lt.reference.verify", C.lt_sample_reference),
-    explain = function(plan, logits, drafts, options)
-      call("lt.explain", C.lt_sample_explain, plan, logits, drafts, options, VERIFY)
-      return C.LT_OK
-    end,
-  },
-  ---The float64 probabilities that lt.sample draws from.
-  ---@param logits lt.Tensor
-  ---@param options? lt.SampleOptions
-  ---@return lt.Tensor
-  distribution = function(logits, options)
-    return call(
-      "lt.reference.distribution",
-      C.lt_sample_distribution,
-      tensor.blank(),
-      logits,
-      nil,
-      options,
-      SAMPLE
-    )
-  end,
-}
+---Draws an int64 token from each row of [B, V] logits.
+---@type fun(logits: lt.Tensor, options?: lt.SampleOptions): lt.Tensor, lt.SampleInfo
+lt.sample = sample_through("lt.sample", C.lt_sample)
+
+---Accepts a prefix of each sequence's K drafts, given [B, K + 1, V] logits, and draws the next.
+---@type fun(logits: lt.Tensor, drafts: lt.Tensor, options?: lt.VerifyOptions): lt.Verdict
+lt.verify = verify_through("lt.verify", C.lt_verify)
+
+---`lt.sample` in float64 on the host, with random numbers of its own.
+---@type fun(logits: lt.Tensor, options?: lt.SampleOptions): lt.Tensor, lt.SampleInfo
+lt.reference.sample = sample_through("lt.reference.sample", C.lt_sample_reference)
+
+---`lt.verify` in float64 on the host, with random numbers of its own.
+---@type fun(logits: lt.Tensor, drafts: lt.Tensor, options?: lt.VerifyOptions): lt.Verdict
+lt.reference.verify = verify_through("lt.reference.verify", C.lt_sample_reference)
+
+---The float64 probabilities that `lt.sample` draws from.
+---@param logits lt.Tensor
+---@param options? lt.SampleOptions
+---@return lt.Tensor
+function lt.reference.distribution(logits, options)
+  local operation, out = "lt.reference.distribution", tensor.blank()
+  return call(operation, C.lt_sample_distribution, out, logits, nil, options, SAMPLE)
+end
+
+explain.register("sample", lt.sample, function(plan, logits, options)
+  call("lt.explain", C.lt_sample_explain, plan, logits, nil, options, SAMPLE)
+  return C.LT_OK
+end)
+
+explain.register("verify", lt.verify, function(plan, logits, drafts, options)
+  call("lt.explain", C.lt_sample_explain, plan, logits, drafts, options, VERIFY)
+  return C.LT_OK
+end)

@@ -1,11 +1,18 @@
--- Timing: cold, warm and wall.
+-- Timing.
 
 local check = require "lunatile.check"
 local core = require "lunatile.core"
-local create = require "lunatile.create"
-local device = require "lunatile.device"
 
-local clock_us = core.C.lt_clock_us
+---@class lunatile
+local lt = require "lunatile.public"
+
+---A monotonic clock on the host, in microseconds.
+---@return number
+function lt.clock_us()
+  return core.C.lt_clock_us()
+end
+
+local clock_us = lt.clock_us
 
 ---@class lt.Timing
 ---@field median_us number one call after L2 is flushed, between two events
@@ -20,10 +27,10 @@ local clock_us = core.C.lt_clock_us
 ---@class lt.BenchOptions
 ---@field seconds? number the time to spend on each measure of each function
 ---@field samples? integer a fixed count instead
----@field warm? boolean
----@field wall? boolean
----@field bytes? number
----@field flops? number
+---@field warm? boolean false leaves out `warm_us`
+---@field wall? boolean false leaves out `wall_us`
+---@field bytes? number moved by one call, for `gb_per_s`
+---@field flops? number of one call, for `tflops`
 
 local OPTIONS = {
   seconds = "number",
@@ -46,6 +53,13 @@ local function summarise(times)
   return median, median > 0 and (quantile(0.75) - quantile(0.25)) / median or 0
 end
 
+---@param times number[]
+---@return lt.Timing
+local function timing_of(times)
+  local median, noise = summarise(times)
+  return { median_us = median, min_us = times[1], noise = noise, samples = #times }
+end
+
 -- The samplers take turns, so that a drifting clock or temperature favours none of them.
 local function gather(samplers, options)
   local times, count, start = {}, 0, clock_us()
@@ -66,7 +80,7 @@ end
 
 -- `before` also keeps the device busy while the host queues what is timed.
 local function between_events(before, work, calls)
-  local start, stop = device.event(), device.event()
+  local start, stop = lt.event(), lt.event()
   return function()
     before()
     start:record()
@@ -78,9 +92,9 @@ end
 
 -- Reading leaves no dirty lines for the timed call to write back.
 local function flusher()
-  local facts = device.device()
+  local facts = lt.device()
   local words = facts.kind == "sim" and 0 or FLUSHED_L2_SIZES * facts.l2_bytes / 4
-  local buffer = create.zeros({ words }, "int32")
+  local buffer = lt.zeros({ words }, "int32")
   return buffer, function()
     return words > 0 and buffer:sum()
   end
@@ -89,15 +103,16 @@ end
 -- A function that waits for the device cannot be captured, and is repeated as it is.
 local function warm_sampler(fn, calls)
   local function repeatedly()
-    local held = device.counters().live_bytes
+    local held = lt.counters().live_bytes
     for _ = 1, calls do
       fn()
-      if device.counters().live_bytes > held + GRAPH_GARBAGE_BYTES then
+      if lt.counters().live_bytes > held + GRAPH_GARBAGE_BYTES then
         collectgarbage()
       end
     end
   end
-  local captured, graph = pcall(device.graph, repeatedly)
+  local captured, graph = pcall(lt.graph, repeatedly)
+  core.pass_interrupt(captured, graph)
   local work = captured and function()
     graph:replay()
   end or repeatedly
@@ -106,10 +121,10 @@ end
 
 local function wall_sampler(fn)
   return function()
-    device.synchronize()
+    lt.synchronize()
     local start = clock_us()
     fn()
-    device.synchronize()
+    lt.synchronize()
     return clock_us() - start
   end
 end
@@ -130,8 +145,8 @@ local function time_all(functions, options)
   end)
   buffer:free()
   for i, times in ipairs(results) do
-    local median, noise = summarise(times)
-    results[i] = { median_us = median, min_us = times[1], noise = noise, samples = #times }
+    results[i] = timing_of(times)
+    local median = results[i].median_us
     results[i].gb_per_s = options.bytes and options.bytes / median / 1e3
     results[i].tflops = options.flops and options.flops / median / 1e6
   end
@@ -154,7 +169,7 @@ end
 ---@param subject function|table<any, function>
 ---@param options? lt.BenchOptions
 ---@return any
-return function(subject, options)
+function lt.bench(subject, options)
   options = check.options("lt.bench", options, OPTIONS)
   for _, name in ipairs { "seconds", "samples" } do
     if options[name] and not (options[name] > 0 and options[name] < math.huge) then
@@ -174,3 +189,5 @@ return function(subject, options)
   end
   return results
 end
+
+return { OPTIONS = OPTIONS, timing_of = timing_of }

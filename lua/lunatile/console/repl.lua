@@ -1,0 +1,121 @@
+-- A prompt that prints what each expression gives, and waits for the rest of an open statement.
+
+local core = require "lunatile.core"
+local ffi = require "ffi"
+local lt = require "lunatile"
+local show = require "lunatile.console.show"
+local system = require "lunatile.system"
+
+ffi.cdef [[void *lunatile_signal(int number, void *handler) __asm__("signal");]]
+
+local SIGINT = 2
+local LOST = [[
+A kernel faulted on the GPU, which this process cannot use again. A restart keeps your history, and
+loses all variables.
+]]
+
+local function read_plainly(prompt)
+  io.stderr:write(prompt)
+  return io.read()
+end
+
+-- A paste arrives as one piece, and is taken a line at a time.
+local function line_reader()
+  local at_terminal = system.is_terminal(system.STDIN) and system.is_terminal(system.STDOUT)
+  local read, queue = at_terminal and require "lunatile.console.readline" or read_plainly, {}
+  return function(prompt)
+    local text = #queue == 0 and read(prompt)
+    for line in (text and text .. "\n" or ""):gmatch "([^\r\n]*)\r?\n?" do
+      queue[#queue + 1] = line
+    end
+    local _ = text and table.remove(queue)
+    return table.remove(queue, 1)
+  end,
+    function()
+      queue = {}
+    end,
+    at_terminal and read
+end
+
+-- A local would end with its line, so a line that starts with one makes a global.
+local function compile(source)
+  return loadstring("return " .. source, "=input")
+    or source:find "^%s*local%s" and loadstring(source:gsub("local", "", 1), "=input")
+    or loadstring(source, "=input")
+end
+
+local function read_statement(next_line)
+  local source = ""
+  while true do
+    local line = next_line(source == "" and "lt> " or "... ")
+    if not line then
+      return nil
+    end
+    source = source .. line .. "\n"
+    local chunk = compile(source)
+    local failure = not chunk and select(2, loadstring(source, "=input"))
+    if chunk then
+      return chunk
+    elseif
+      not (failure:find "<eof>'?$" or select(2, loadstring("return " .. source)):find "<eof>'?$")
+    then
+      error(failure, 0)
+    end
+  end
+end
+
+local function print_values(...)
+  local texts = {}
+  for i = 1, select("#", ...) do
+    texts[i] = show((select(i, ...)))
+  end
+  local joined = table.concat(texts, "\t")
+  local _ = #texts > 0 and print(joined:find "\n" and table.concat(texts, "\n") or joined)
+end
+
+-- Returns false at the end of input.
+local function turn(next_line)
+  local chunk = read_statement(next_line)
+  if chunk then
+    for _, failure in ipairs(lt.reload()) do
+      system.say("%s; the kernel stays as it was", failure)
+    end
+    jit.off(chunk, true) -- Ctrl-C cannot stop a compiled loop
+    print_values(chunk())
+  end
+  return chunk ~= nil
+end
+
+local function offer_restart(ask, command)
+  io.stderr:write(LOST)
+  local answered, answer = pcall(ask, "Restart now? [Y/n] ")
+  if answered and answer and not answer:find "^%s*[nN]" then
+    system.execute(command)
+  end
+end
+
+---@param command string[] what starts the prompt afresh
+return function(command)
+  _G.lt = lt
+  function _G.help(subject)
+    print(require("lunatile.console.help").text(subject))
+  end
+  local next_line, drop_lines, ask = line_reader()
+  local _ = ask
+    and print(
+      ("lunatile %s. The module is lt; help() lists it, and Ctrl-D leaves."):format(lt.version)
+    )
+  -- LuaJIT's handler raises an error, and works once: a second Ctrl-C ends a process that is stuck.
+  local on_interrupt = ffi.C.lunatile_signal(SIGINT, nil)
+  repeat
+    ffi.C.lunatile_signal(SIGINT, on_interrupt)
+    local ok, result = pcall(turn, next_line)
+    local interrupted = not ok and tostring(result):find "interrupted!$"
+    if not ok then
+      drop_lines()
+      io.stderr:write(interrupted and "\ninterrupted" or show(result), "\n")
+      _ = ask and not interrupted and core.is_lost() and offer_restart(ask, command)
+    end
+  until ok and not result
+  io.stderr:write "\n"
+end
