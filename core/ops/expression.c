@@ -76,6 +76,10 @@ lt_status lt_map(const lt_map_args *args, lt_tensor *result) {
         LT_TRY_IN(tensor_check(args->out, context) ?: tensor_check_writable(args->out), "out: ");
         if (args->dtype && *args->dtype != args->out->type)
             return BAD_ARGUMENT("dtype: out is %s", lt_dtype_name(args->out->type));
+        lt_shape both = args->out->dims;
+        if (shape_broadcast(&both, &shape) != LT_OK || !shapes_equal(&both, &args->out->dims))
+            return BAD_ARGUMENT("out: is %s, and the operands make %s",
+                                shape_show(&args->out->dims).text, shape_show(&shape).text);
         target = tensor_share(args->out);
     } else {
         LT_TRY(lt_empty(context, &shape, args->dtype ? *args->dtype : common, &target));
