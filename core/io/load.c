@@ -93,12 +93,13 @@ lt_status lt_file_describe(const lt_file *file, int64_t index, lt_shape *shape, 
 /* To our byte order, and to bools that are 0 or 1. */
 static void normalise(const file_entry *entry, char *piece, int64_t bytes) {
     int size = entry->big_endian ? lt_dtype_size(entry->dtype) : 1;
-#define SWAP(bits)                                                                                 \
-    for (uint##bits##_t *x = (void *)piece; 8 * size == (bits) && (char *)x < piece + bytes; x++)  \
-    *x = __builtin_bswap##bits(*x)
-    SWAP(16);
-    SWAP(32);
-    SWAP(64);
+    void *end = piece + bytes;
+    if (size == 2)
+        for (uint16_t *x = (void *)piece; x != end; x++) *x = __builtin_bswap16(*x);
+    if (size == 4)
+        for (uint32_t *x = (void *)piece; x != end; x++) *x = __builtin_bswap32(*x);
+    if (size == 8)
+        for (uint64_t *x = (void *)piece; x != end; x++) *x = __builtin_bswap64(*x);
     if (entry->dtype == LT_BOOL)
         for (int64_t i = 0; i < round_up(bytes, 16); i++) piece[i] = (char)(piece[i] != 0);
 }

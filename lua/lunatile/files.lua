@@ -10,12 +10,19 @@ local C = core.C
 ---@class lunatile
 local lt = require "lunatile.public"
 
+local function is_npy(file)
+  return C.lt_file_count(file) == 1 and C.lt_file_name(file, 0) == nil
+end
+
 -- A .npy file's one tensor has the name "".
 local function chosen_indices(file, wanted)
   local indices, chosen = {}, {}
   for index = 0, tonumber(C.lt_file_count(file)) - 1 do
     local name = C.lt_file_name(file, index)
     indices[name ~= nil and ffi.string(name) or ""] = index
+  end
+  if wanted and is_npy(file) then
+    core.raise("lt.load", "names: a .npy file holds one tensor, without a name")
   end
   for _, name in ipairs(wanted and check.list("lt.load", "names", wanted) or {}) do
     chosen[name] = check.choice("lt.load", "tensor", name, indices)
@@ -41,7 +48,7 @@ local function read_all(file, wanted)
     tensors[name] = tensor.blank()
     core.call("lt.load", C.lt_file_read, file, index, core.context(), tensors[name])
   end
-  if tensors[""] and C.lt_file_name(file, 0) == nil then
+  if is_npy(file) then
     return tensors[""]
   end
   return tensors, metadata_of(file)

@@ -23,9 +23,11 @@ local function drop_released_owners()
       owners[released] = nil
     end
   end
-  -- The finalizer brings the next collection back here.
   watching = next(owners) ~= nil
-  local _ = watching and ffi.gc(ffi.new "char[1]", drop_released_owners)
+  if watching then
+    -- The finalizer brings the next collection back here.
+    ffi.gc(ffi.new "char[1]", drop_released_owners)
+  end
 end
 
 local function address_of(operation, pointer)
@@ -60,11 +62,13 @@ function lt.wrap(pointer, shape, dtype, options)
   core.call("lt.wrap", C.lt_wrap, core.context(), memory, sizes, check.dtype("lt.wrap", dtype), out)
   core.keep_alive(strides)
   owners[released] = { pointer, options.owner }
-  local _ = watching or drop_released_owners()
+  if not watching then
+    drop_released_owners()
+  end
   return out
 end
 
----Takes over a `DLManagedTensor *`, without a copy. Its deleter is called when the last view is gone.
+---Takes over a `DLManagedTensor *`, without a copy. Its deleter is called after the last view goes.
 ---@param managed ffi.cdata*|integer
 ---@return lt.Tensor
 function lt.from_dlpack(managed)

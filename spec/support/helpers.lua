@@ -17,16 +17,29 @@ helpers.DTYPES = {
 }
 
 -- busted gives `it` and `pending` to spec files only.
-local function only_on(kind, reason)
+local function only_if(is_possible, reason)
   return function(name, body)
     local spec = getfenv(2)
     spec.it(name, function()
-      if lt.device().kind ~= kind then
+      if not is_possible() then
         spec.pending(reason)
       end
       body()
     end)
   end
+end
+
+local function only_on(kind, reason)
+  return only_if(function()
+    return lt.device().kind == kind
+  end, reason)
+end
+
+-- Gives an `it` for specs that need this program.
+function helpers.it_with(program)
+  return only_if(function()
+    return helpers.shell("command -v " .. program).ok
+  end, "needs " .. program)
 end
 
 helpers.it_on_gpu = only_on("cuda", "needs a GPU")
@@ -60,6 +73,15 @@ function helpers.temporary_folder()
     helpers.shell("chmod -R u+w " .. folder .. "; rm -rf " .. folder)
   end)
   return folder
+end
+
+function helpers.read(path)
+  return assert(utils.readfile(path, true))
+end
+
+function helpers.write(path, contents)
+  assert(utils.writefile(path, contents, true))
+  return path
 end
 
 -- A kernel named k with these parameters and this body.
