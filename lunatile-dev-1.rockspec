@@ -5,7 +5,8 @@ version = "dev-1"
 source = { url = "git+file://." }
 description = { summary = "CUDA kernels compiled at run time, specialised on measured alignment" }
 supported_platforms = { "linux" }
-dependencies = { "lua == 5.1", "dkjson", "luassert" }
+-- scripts/setup takes LuaJIT, dkjson and luassert from the system, with the C libraries.
+dependencies = { "lua == 5.1" }
 
 -- LuaRocks moves the command and the modules into its tree, and leaves the rest in the rock's folder.
 build = {

@@ -75,9 +75,20 @@ lacks_mpi() {
   [[ ${1:-} == --test || ${OMPI_COMM_WORLD_SIZE:-${SLURM_STEP_NUM_TASKS:-${PMI_SIZE:-1}}} != 1 ]] && ! has mpicc
 }
 
+has_readline() { LUA_INIT='' luajit -e 'require("ffi").load "libreadline.so.8"' 2>/dev/null; }
+
+# wanted_extras [--test]: packages that only some specs need. Those specs skip themselves, so one
+# attempt is enough, and a machine without a network does not wait for apt-get at every run.
+wanted_extras() {
+  [[ ${1:-} == --test && ! -e $build/extras.tried ]] || return 0
+  has gnuplot || echo gnuplot-nox
+  has tmux || echo tmux
+  has_readline || echo libreadline8
+}
+
 # prepare [--test]: sets up and builds if need be. Stdin and stdout belong to the user's script.
 prepare() {
-  if lacks_mpi "$@" ||
+  if lacks_mpi "$@" || [[ ${1:-} && $(wanted_extras "$@") ]] ||
     ! { has g++ && has_modules dkjson luassert ${1:+busted.runner} && is_built; }; then
     "$root/scripts/setup" "$@" </dev/null >&2
   fi

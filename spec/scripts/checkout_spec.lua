@@ -202,6 +202,17 @@ describe("scripts/test", function()
     assert_contains(result.out, 'status 137 in "dies"')
   end)
 
+  it("asks once for gnuplot and tmux, and runs the specs without them", function()
+    write("spec/a_spec.lua", PASSING)
+    local hide = "has() { [[ $1 != gnuplot && $1 != tmux ]] && command -v $1 >/dev/null; }"
+    assert(run(("echo %s >>scripts/common.sh"):format(quote(hide))).ok)
+    local first, second = run "scripts/test", run "scripts/test"
+    assert_ends(true, "1 passed, 0 failed, 0 skipped", first)
+    assert_contains(first.err, "apt-get install -y gnuplot-nox tmux")
+    assert_ends(true, "1 passed, 0 failed, 0 skipped", second)
+    assert.equal("", second.err)
+  end)
+
   it("fails when nothing ran", function()
     assert_ends(false, "0 passed, 0 failed, 0 skipped", run "scripts/test")
     write("spec/a_spec.lua", PASSING)
