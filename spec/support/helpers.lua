@@ -84,6 +84,21 @@ function helpers.write(path, contents)
   return path
 end
 
+-- Writes each file into the folder, and gives the folder.
+function helpers.fill(folder, files)
+  for name, contents in pairs(files) do
+    helpers.write(folder .. "/" .. name, contents)
+  end
+  return folder
+end
+
+-- The lunatile command, for use from any folder.
+helpers.LUNATILE = utils.quote_arg(require("pl.path").abspath "scripts/lunatile")
+
+function helpers.lunatile_in(folder, arguments)
+  return helpers.shell(("cd %s && %s %s"):format(folder, helpers.LUNATILE, arguments))
+end
+
 -- A kernel named k with these parameters and this body.
 function helpers.kernel(parameters, body, options)
   local source = ('%s\nextern "C" __global__ void k(%s) {\n%s\n}'):format(

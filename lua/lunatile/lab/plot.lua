@@ -6,6 +6,8 @@ local csv = require "lunatile.lab.csv"
 local display = require "lunatile.lab.display"
 local gnuplot = require "lunatile.lab.gnuplot"
 local system = require "lunatile.system"
+local text_bars = require "lunatile.lab.text_bars"
+local ticks = require "lunatile.lab.ticks"
 
 ---@class lunatile
 local lt = require "lunatile.public"
@@ -34,7 +36,11 @@ local OPTIONS = {
   log_x = "boolean",
   log_y = "boolean",
 }
-local LOG_SPAN, MOST_TICKS = 30, 10
+local LOG_SPAN = 30
+
+local function is_drawable(value)
+  return value ~= nil and (type(value) ~= "number" or math.abs(value) < math.huge)
+end
 
 local function columns_of(what, names, present)
   names = check.list("lt.plot", what, type(names) == "string" and { names } or names)
@@ -47,7 +53,7 @@ end
 local function distinct(rows, name)
   local values, places = {}, {}
   for _, row in ipairs(rows) do
-    if row[name] ~= nil and not places[row[name]] then
+    if is_drawable(row[name]) and not places[row[name]] then
       values[#values + 1], places[row[name]] = row[name], #values + 1
     end
   end
@@ -62,77 +68,94 @@ local function varying_axes(rows, x)
   return names
 end
 
-local function series_of(rows, options, ys, by, places)
+-- Each has its y `values` by x, and those `places` in order. A bar's place is its number.
+local function series_of(rows, options, ys, by, bar_numbers)
   local list, named = {}, {}
   local function add(row, y)
     local words = { #ys > 1 and ((options.legend or {})[y] or y) or nil }
     words[#words + 1] = #by > 0 and display.point(row, by) or nil
-    local title, x = table.concat(words, ", "), row[options.x]
+    local title = table.concat(words, ", ")
     if not named[title] then
-      named[title] = { title = title, points = {}, taken = {} }
+      named[title] = { title = title, places = {}, values = {} }
       list[#list + 1] = named[title]
     end
-    if named[title].taken[x] then
-      core.raise(
-        "lt.plot",
-        "two rows have %s: say in `by` what tells them apart",
-        display.point(row, { options.x })
-      )
+    local series, x = named[title], bar_numbers and bar_numbers[row[options.x]] or row[options.x]
+    if series.values[x] then
+      local point = display.point(row, { options.x })
+      core.raise("lt.plot", "two rows have %s: say in `by` what tells them apart", point)
     end
-    named[title].taken[x] = true
-    table.insert(
-      named[title].points,
-      { places and places[x] or x, check.type("lt.plot", y, row[y], "number") }
-    )
+    series.values[x] = check.type("lt.plot", y, row[y], "number")
+    table.insert(series.places, x)
   end
   for _, y in ipairs(ys) do
     for _, row in ipairs(rows) do
-      local _ = row[y] ~= nil and row[options.x] ~= nil and add(row, y)
+      if is_drawable(row[y]) and is_drawable(row[options.x]) then
+        add(row, y)
+      end
     end
   end
   for _, series in ipairs(list) do
-    table.sort(series.points, function(a, b)
-      return a[1] < b[1]
-    end)
+    table.sort(series.places)
+  end
+  if #list == 0 then
+    core.raise("lt.plot", "no row has both %s and %s", options.x, table.concat(ys, " or "))
   end
   return list
 end
 
-local function is_logarithmic(series, coordinate, wanted)
-  local least, most = math.huge, -math.huge
-  for _, one in ipairs(series) do
-    for _, point in ipairs(one.points) do
-      least, most = math.min(least, point[coordinate]), math.max(most, point[coordinate])
-    end
-  end
+local function is_logarithmic(least, most, wanted)
   if wanted and least <= 0 then
     core.raise("lt.plot", "a logarithmic axis cannot show %s", least)
   end
   return wanted or wanted == nil and least > 0 and most >= LOG_SPAN * least
 end
 
+local function x_axis(values, bars, options)
+  local axis = { label = options.x_label or options.x, log = false, ticks = {} }
+  if bars then
+    for place, value in ipairs(values) do
+      axis.ticks[place] = { csv.text_of(value), place }
+    end
+  else
+    table.sort(values)
+    axis.log = is_logarithmic(values[1], values[#values], options.log_x)
+    axis.ticks = ticks.at_values(values, axis.log)
+  end
+  return axis
+end
+
+local function y_axis(series, ys, options)
+  local least, most = math.huge, -math.huge
+  for _, one in ipairs(series) do
+    for _, value in pairs(one.values) do
+      least, most = math.min(least, value), math.max(most, value)
+    end
+  end
+  local log = is_logarithmic(least, most, options.log_y)
+  return {
+    label = options.y_label or table.concat(ys, ", "),
+    log = log,
+    ticks = log and ticks.logarithmic(least, most) or {},
+    least = least,
+    most = most,
+  }
+end
+
 local function figure_of(rows, options, present)
   columns_of("x", check.type("lt.plot", "x", options.x, "string"), present)
   local ys = columns_of("y", options.y or "median_us", present)
   local by = columns_of("by", options.by or varying_axes(rows, options.x), present)
-  local values, places = distinct(rows, options.x)
-  local bars, ticks = false, {}
+  local bars, values, places = false, distinct(rows, options.x)
   for _, value in ipairs(values) do
     bars = bars or type(value) ~= "number"
   end
   local series = series_of(rows, options, ys, by, bars and places)
-  local log_x = not bars and is_logarithmic(series, 1, options.log_x)
-  for place, value in ipairs((bars or log_x and #values <= MOST_TICKS) and values or {}) do
-    ticks[place] = { csv.text_of(value), bars and place or value }
-  end
-  local title = options.title or ""
+  local title = { options.title }
+  title[#title + 1] = rows[1].simulated and "(SIMULATED)" or nil
   return {
-    title = rows[1].simulated and title .. " (SIMULATED)" or title,
-    x = { label = options.x_label or options.x, log = log_x, ticks = ticks },
-    y = {
-      label = options.y_label or table.concat(ys, ", "),
-      log = is_logarithmic(series, 2, options.log_y),
-    },
+    title = table.concat(title, " "),
+    x = x_axis(values, bars, options),
+    y = y_axis(series, ys, options),
     bars = bars,
     series = series,
   }
@@ -154,10 +177,10 @@ function lt.plot(rows, options)
   elseif format and format ~= "svg" and format ~= "png" then
     core.raise("lt.plot", "out: expected a path that ends in .svg or .png, got %s", options.out)
   end
-  local picture = gnuplot(figure_of(rows, options, present), format)
+  local figure = figure_of(rows, options, present)
   if format then
-    system.replace_file("lt.plot", options.out, picture)
+    system.replace_file("lt.plot", options.out, gnuplot(figure, format))
   else
-    io.write(picture)
+    io.write((figure.bars and text_bars or gnuplot)(figure))
   end
 end
