@@ -142,7 +142,8 @@ end
 ---parameter's name, or by its position where the source shows none.
 ---@return lt.Report[]
 function Kernel:variants()
-  local variants = {}
+  -- A report points into this handle, which lt.reload may replace.
+  local variants, handle = {}, self.handle
   for index = 0, C.lt_variant_count(self.handle) - 1 do
     local alignments = {}
     for parameter = 0, C.lt_parameter_count(self.handle) - 1 do
@@ -151,7 +152,7 @@ function Kernel:variants()
       alignments[name ~= nil and ffi.string(name) or parameter + 1] = bytes > 0 and bytes or nil
     end
     variants[index + 1] = with_report(self.name, { alignments = alignments }, function(report)
-      return C.lt_variant_report(self.handle, index, report)
+      return C.lt_variant_report(handle, index, report)
     end)
   end
   return variants
@@ -219,11 +220,27 @@ local function build(operation, create, source, name, options)
   end)
   core.keep_alive(defines, folders, define_list, folder_list)
   local recipe = { create = create, source = source, options = copy_of(options) }
-  local built =
-    setmetatable({ name = name, handle = handle, recipe = recipe }, Kernel --[[@as table]])
+  return setmetatable({ name = name, handle = handle, recipe = recipe }, Kernel --[[@as table]])
+end
+
+-- A user's kernel follows edits, and a sweep's results depend on it.
+---@param subject lt.Kernel
+---@return lt.Kernel
+local function track(subject)
   made_count = made_count + 1
-  live[built], made[digest_of(built)] = true, made_count
-  return built
+  live[subject], made[digest_of(subject)] = true, made_count
+  return subject
+end
+
+local kernel = { class = Kernel, digest = digest_of, track = track }
+
+---@param source string
+---@param name string
+---@param options? lt.KernelOptions
+---@return lt.Kernel
+function kernel.untracked(source, name, options)
+  check.type("lt.kernel", "source", source, "string")
+  return build("lt.kernel", C.lt_kernel_create, source, name, options)
 end
 
 ---A kernel from CUDA source. It is compiled at its first launch, once for each alignment.
@@ -232,8 +249,7 @@ end
 ---@param options? lt.KernelOptions
 ---@return lt.Kernel
 function lt.kernel(source, name, options)
-  check.type("lt.kernel", "source", source, "string")
-  return build("lt.kernel", C.lt_kernel_create, source, name, options)
+  return track(kernel.untracked(source, name, options))
 end
 
 ---A kernel from a file of CUDA source.
@@ -243,12 +259,10 @@ end
 ---@return lt.Kernel
 function lt.kernel_file(path, name, options)
   check.type("lt.kernel_file", "path", path, "string")
-  return build("lt.kernel_file", C.lt_kernel_from_file, path, name, options)
+  return track(build("lt.kernel_file", C.lt_kernel_from_file, path, name, options))
 end
 
-local kernel = { class = Kernel, digest = digest_of }
-
----The kernel made afresh from its source, with more definitions.
+---The kernel made afresh from its source, with more definitions. It is not tracked.
 ---@param operation string
 ---@param subject lt.Kernel
 ---@param defines table<string, string|number|boolean>
@@ -277,7 +291,7 @@ end
 function lt.reload()
   local failures = {}
   for _, subject in ipairs(live_kernels()) do
-    local ok, fresh = pcall(kernel.rebuilt, subject.name, subject, {})
+    local ok, fresh = core.pass_interrupt(pcall(kernel.rebuilt, subject.name, subject, {}))
     if not ok then
       failures[#failures + 1] = tostring(fresh)
     elseif digest_of(fresh) ~= digest_of(subject) then

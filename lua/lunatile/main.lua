@@ -81,9 +81,13 @@ function commands.bench(...)
   if names[1] and names[1]:find "%.lua$" then
     return supervise(...)
   end
-  local out = names[1] == "--out"
-    and table.remove(names, 1)
-    and (table.remove(names, 1) or fail("--out needs a folder", 2))
+  local out
+  if names[1] == "--out" then
+    out, names = names[2], { select(3, ...) }
+    if not out then
+      fail("--out needs a folder", 2)
+    end
+  end
   for _, name in ipairs(BENCHMARKS) do
     known[name] = true
   end
@@ -98,7 +102,7 @@ function commands.bench(...)
   end
   local folder = require("lunatile.location").scripts .. "/bench/"
   for _, name in ipairs(#names > 0 and names or BENCHMARKS) do
-    supervise(folder .. "run.lua", name, out or nil)
+    supervise(folder .. "run.lua", name, out)
   end
 end
 

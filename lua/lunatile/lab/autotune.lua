@@ -18,10 +18,10 @@ local lt = require "lunatile.public"
 ---@field kernel lt.Kernel
 ---@field arguments any[] the kernel's; they are never written
 ---@field defines? table<string, (string|number|boolean)[]> each macro's values to try
----@field launch lt.Launch|lt.Launch[]|fun(defines: table): any shapes to try; nil skips those defines
+---@field launch lt.Launch|lt.Launch[]|fun(defines: table): any shapes to try; nil skips those
 ---@field outputs? lt.Tensor[] arguments that the kernel must write whole
 ---@field updates? lt.Tensor[] arguments that it reads and writes
----@field reference lt.Tensor|lt.Tensor[]|function the right outputs and then updates, or what gives them from the arguments
+---@field reference lt.Tensor|lt.Tensor[]|function the right outputs and updates, or their maker
 ---@field tolerance? {rtol?: number, atol?: number} by default that of `allclose`
 ---@field bench? lt.BenchOptions
 ---@field remember? boolean false tunes afresh, and keeps nothing
@@ -78,11 +78,16 @@ local function results_of(tuning)
       for position, argument in ipairs(tuning.arguments) do
         result.position = rawequal(rehearsal.tensor_of(argument), x) and position or result.position
       end
-      list[#list + 1] = result.position and result
-        or core.raise(OPERATION, "%s: expected one of the tensors in arguments", result.name)
+      if not result.position then
+        core.raise(OPERATION, "%s: expected one of the tensors in arguments", result.name)
+      end
+      list[#list + 1] = result
     end
   end
-  return #list > 0 and list or core.raise(OPERATION, "expected outputs or updates to check")
+  if #list == 0 then
+    core.raise(OPERATION, "expected outputs or updates to check")
+  end
+  return list
 end
 
 local function add_wanted_values(results, reference, copies)
@@ -100,8 +105,10 @@ end
 
 local function verify(tuning, results, run)
   for _, result in ipairs(results) do
-    local wrong = result.got.dtype:find "float" and "want != want ? 0.0f : NAN" or "want ? 0 : 91"
-    local _ = result.poisoned and lt.map(wrong, { want = result.want }, { out = result.got })
+    if result.poisoned then
+      local wrong = result.got.dtype:find "float" and "want != want ? 0.0f : NAN" or "want ? 0 : 91"
+      lt.map(wrong, { want = result.want }, { out = result.got })
+    end
   end
   run()
   for _, result in ipairs(results) do
@@ -142,14 +149,18 @@ local function search(tuning, candidates, names)
         display.point(candidate.defines, names),
         failure
       )
-      local _ = core.is_lost()
-        and core.raise(OPERATION, "the GPU is lost to%s", reasons[#reasons]:sub(3))
+      if core.is_lost() then
+        core.raise(OPERATION, "the GPU is lost to%s", reasons[#reasons]:sub(3))
+      end
     elseif not best or candidate.median_us < candidates[best].median_us then
       best = index
     end
   end
-  local shown = table.concat(reasons, "", 1, math.min(#reasons, MOST_REASONS))
-  return best or core.raise(OPERATION, "none of %d candidates works%s", #candidates, shown)
+  if not best then
+    local shown = table.concat(reasons, "", 1, math.min(#reasons, MOST_REASONS))
+    core.raise(OPERATION, "none of %d candidates works%s", #candidates, shown)
+  end
+  return best
 end
 
 local function memory_path(tuning, candidates, source)
@@ -184,11 +195,14 @@ function lt.autotune(tuning)
   if type(memory) ~= "table" or not candidates[memory.index] then
     local index = search(tuning, candidates, names)
     memory, tried = { index = index, median_us = candidates[index].median_us }, candidates
-    local _ = path and pcall(system.replace_file, OPERATION, path, json.encode(memory))
+    if path then
+      -- A cache that cannot be written costs only the next run's time.
+      core.pass_interrupt(pcall(system.replace_file, OPERATION, path, json.encode(memory)))
+    end
   end
   local best = candidates[memory.index]
   return {
-    kernel = kernel.rebuilt(OPERATION, tuning.kernel, best.defines),
+    kernel = kernel.track(kernel.rebuilt(OPERATION, tuning.kernel, best.defines)),
     defines = best.defines,
     launch = best.launch,
     median_us = memory.median_us,

@@ -1,6 +1,7 @@
 -- The hardware's ceilings.
 
 local check = require "lunatile.check"
+local own_kernel = require("lunatile.kernel").untracked
 
 ---@class lunatile
 local lt = require "lunatile.public"
@@ -47,7 +48,7 @@ end
 local function multiplying(source, dtype, rounds, flops_per_round)
   local out, grid = lt.zeros({ 1 }, dtype), 8 * lt.device().multiprocessors
   local defines = source == FMA and { T = dtype == "float32" and "float" or "double" } or nil
-  local kernel = lt.kernel(source, "multiply", { defines = defines })
+  local kernel = own_kernel(source, "multiply", { defines = defines })
   return rate(grid * rounds * flops_per_round / 1e6, function()
     kernel({ grid = grid, block = 256 }, out, rounds)
   end)
@@ -58,7 +59,7 @@ local probes = {}
 function probes.memory()
   local bytes = math.min(2 ^ 31, 2 ^ math.floor(math.log(lt.device().total_memory / 8, 2)))
   local x, out = lt.randint(0, 2 ^ 31, { bytes / 4 }, "int32"), lt.empty({ 1 }, "int32")
-  local read = lt.kernel(READ, "read")
+  local read = own_kernel(READ, "read")
   local gb_per_s = rate(bytes / 1e3, function()
     read({ grid = bytes / (64 * 512), block = 512 }, x, out)
   end)
@@ -79,7 +80,7 @@ end
 local measured = {}
 
 ---The best rate of a kernel that does nothing else: GB/s read from memory, or TFLOP/s of FMAs or of
----Hopper's tensor cores in bfloat16. It is measured once, and is nil where the device has no such unit.
+---Hopper's tensor cores in bfloat16. It is measured once, and is nil without such a unit.
 ---@param unit "memory"|"float32"|"float64"|"tensor"
 ---@return number?
 function lt.ceiling(unit)

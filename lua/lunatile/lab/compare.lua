@@ -40,7 +40,8 @@ local function compared(old, new, axes)
   if not (old and new) then
     row.verdict = old and "only in old" or "only in new"
   elseif old.error or new.error then
-    row.verdict = not old.error and "FAILS: " .. new.error or new.error and "both fail" or "mended"
+    row.verdict = not old.error and "FAILS" or new.error and "both fail" or "mended"
+    row.error = new.error
     return row, not old.error
   else
     row.new_over_old = new.median_us / old.median_us
@@ -70,12 +71,15 @@ return function(old_path, new_path)
   end
   local olds, news = by_key(old_path, old, axes), by_key(new_path, new, axes)
   for index, row in ipairs(old) do
-    local twin, regressed = news[key_of(row, axes)], nil
-    rows[index], regressed = compared(row, twin, axes)
+    local twin = news[key_of(row, axes)]
+    local shown, regressed = compared(row, twin, axes)
+    rows[index] = shown
     shared, regressions = shared + (twin and 1 or 0), regressions + (regressed and 1 or 0)
   end
   for _, row in ipairs(new) do
-    rows[#rows + 1] = not olds[key_of(row, axes)] and compared(nil, row, axes) or nil
+    if not olds[key_of(row, axes)] then
+      rows[#rows + 1] = compared(nil, row, axes)
+    end
   end
   if shared == 0 then
     core.raise("compare", "the files have no point in common")
@@ -85,6 +89,9 @@ return function(old_path, new_path)
     columns[#columns + 1] = name
   end
   local report = "old: %s\nnew: %s\n\n%s\n\n%d of %d shared points regressed"
+  if #rows > shared then
+    report = ("%s; in one file only: %d"):format(report, #rows - shared)
+  end
   local shown = display.table(rows, columns)
   return report:format(display.origin(old[1]), display.origin(new[1]), shown, regressions, shared),
     regressions

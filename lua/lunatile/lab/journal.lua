@@ -15,7 +15,8 @@ local journal = {}
 ---@class lt.JournalEntry
 ---@field index integer of the point
 ---@field row? table none for a point that was left out
----@field ingredients? string[] digests of what this point was the first to use; none if it failed
+---@field ingredients string[] digests of what this point was the first to use
+---@field retry? boolean it failed in an earlier run
 
 local function file_digest(path)
   return system.digest(path and system.read_file(path) or "")
@@ -33,14 +34,16 @@ function journal.ingredients(known)
     local digests, fresh = made(), {}
     made = kernel.watch()
     for name in pairs(package.loaded) do
-      digests[#digests + 1] = not modules[name]
-          and file_digest(package.searchpath(name, package.path))
-        or nil
-      modules[name] = true
+      if not modules[name] then
+        digests[#digests + 1] = file_digest(package.searchpath(name, package.path))
+        modules[name] = true
+      end
     end
     for _, list in ipairs { digests, kernel.live_digests() } do
       for _, digest in ipairs(list) do
-        fresh[#fresh + 1], listed[digest] = not listed[digest] and digest or nil, true
+        if not listed[digest] then
+          fresh[#fresh + 1], listed[digest] = digest, true
+        end
       end
     end
     table.sort(fresh)
@@ -79,7 +82,7 @@ function journal.read(path)
   local entries = {}
   for line in (rest or ""):gmatch "([^\n]*)\n" do
     local entry = json.decode(line)
-    if type(entry) == "table" then
+    if type(entry) == "table" and entry.index and entry.ingredients then
       entries[entry.index] = entry
     end
   end

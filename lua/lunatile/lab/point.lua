@@ -25,11 +25,10 @@ local function add_column(row, name, value)
   elseif type(value) ~= "number" and type(value) ~= "string" and type(value) ~= "boolean" then
     check.refuse("lt.sweep", "columns." .. name, "a number, a string or a boolean", value)
   end
-  local exact = type(value) ~= "number" or value % 1 == 0
-  row[name] = rounded(value)
-  if exact then
-    row[name] = value
+  if type(value) == "number" and value % 1 ~= 0 then
+    value = rounded(value)
   end
+  row[name] = value
 end
 
 local function timings_of(subject, peers, options)
@@ -60,7 +59,9 @@ return function(row, options, subject, work)
     add_column(row, name, columns[name])
   end
   for name, timing in pairs(timings) do
-    local _ = name ~= 1 and add_column(row, name .. "_us", timing.median_us)
+    if name ~= 1 then
+      add_column(row, name .. "_us", timing.median_us)
+    end
   end
   for _, name in ipairs(results.MEASURES) do
     row[name] = rounded(ours[name])

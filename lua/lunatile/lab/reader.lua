@@ -20,7 +20,7 @@ end
 
 -- The number that a cell spells, if `point` is the decimal mark. Thousands may be grouped.
 local function number_in(cell, point)
-  local digits, percent = cell:gsub("\226\128\153", "'"):match "^(.-) ?(%%?)$"
+  local digits, percent = cell:gsub("’", "'"):gsub("−", "-"):match "^(.-) ?(%%?)$"
   local sign, whole, mark, fraction, exponent = digits:match(
     "^([+-]?)([%d '" .. (point == "." and "," or ".") .. "]*)(%" .. point .. "?)(%d*)(.*)$"
   )

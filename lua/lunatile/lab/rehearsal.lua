@@ -80,7 +80,7 @@ function rehearsal.copies(arguments)
     end
 end
 
----All about the arguments that may decide which candidate is fastest.
+---All about the arguments that may decide which candidate wins.
 ---@param arguments any[]
 ---@return table
 function rehearsal.outline(arguments)
@@ -93,6 +93,13 @@ function rehearsal.outline(arguments)
         ffi.sizeof(argument)
       )
       or argument
+  end
+  -- A winner among separate tensors may be wrong in place.
+  for _, region in ipairs(regions_of(arguments)) do
+    for _, position in ipairs(region) do
+      local offset = address_of(rehearsal.tensor_of(arguments[position])) - region.first
+      outline[position].overlap = { math.min(unpack(region)), offset }
+    end
   end
   return outline
 end

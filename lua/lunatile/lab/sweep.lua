@@ -17,7 +17,7 @@ local lt = require "lunatile.public"
 
 ---@class lt.Sweep
 ---@field axes table<string, (string|number|boolean)[]> each name's values
----@field setup fun(point: table): (function|lt.Timing)?, lt.Work? what to time; nil leaves the point out
+---@field setup fun(point: table): (function|lt.Timing)?, lt.Work? what to time; nil skips the point
 ---@field out? string a .csv or .json file, which gets each row as it finishes
 ---@field name? string the table's heading
 ---@field bench? lt.BenchOptions
@@ -69,7 +69,9 @@ local function progress_bar(total, shown)
     )
     local left = (lt.clock_us() - start) / 1e6 / measured * (total - index + 1)
     bar = bar .. (measured > 0 and (", %.0f s left"):format(left) or "")
-    local _ = shown and io.stderr:write("\r\27[K", index <= total and bar or "")
+    if shown then
+      io.stderr:write("\r\27[K", index <= total and bar or "")
+    end
   end
 end
 
@@ -89,35 +91,46 @@ local function row_of(sweep, point)
   return merged(point, { error = tostring(type(wanted) == "table" and wanted.message or wanted) })
 end
 
--- The kernels and modules that setup brings in are known only by running it where they first came up.
+local function has_failed(entry)
+  return entry.row ~= nil and entry.row.error ~= nil
+end
+
+-- What failed is only set up, as it may have faulted.
+local function run_once(sweep, point, entry)
+  local subject, work = sweep.setup(merged(point))
+  if type(subject) == "function" and not has_failed(entry) then
+    subject()
+    for _, peer in pairs(work and work.peers or {}) do
+      peer()
+    end
+  end
+end
+
+-- The kernels and modules that setup brings in are known only by running it where each came up.
 local function is_unchanged(sweep, points, entries, known)
-  local ingredients, recorded, found = journal.ingredients(known), {}, {}
+  local ingredients, missing = journal.ingredients(known), {}
   for index, entry in pairs(entries) do
     for _, digest in ipairs(entry.ingredients) do
-      recorded[digest] = true
+      missing[digest] = true
     end
     if entry.ingredients[1] then
-      core.pass_interrupt(pcall(function()
-        local subject = sweep.setup(merged(points[index]))
-        local _ = type(subject) == "function" and subject()
-      end))
+      core.pass_interrupt(pcall(run_once, sweep, points[index], entry))
     end
   end
   for _, digest in ipairs(ingredients()) do
-    found[digest] = true
+    missing[digest] = nil
   end
-  return space.canonical(found) == space.canonical(recorded)
+  return next(missing) == nil
 end
 
--- Points that failed are tried again.
 local function resumable_entries(sweep, points, fingerprint, known)
   local recorded, entries = journal.read(sweep.out .. ".partial")
-  local count = 0
-  for index, entry in pairs(entries) do
-    entries[index] = entry.ingredients and entry
-    count = count + (entry.ingredients and 1 or 0)
-  end
   if recorded == fingerprint and is_unchanged(sweep, points, entries, known) then
+    local count = 0
+    for _, entry in pairs(entries) do
+      entry.retry = has_failed(entry) or nil
+      count = count + (entry.retry and 0 or 1)
+    end
     system.say("%s: resuming after %d of %d points", sweep.out, count, #points)
     return entries
   elseif recorded then
@@ -139,8 +152,11 @@ local function open_journals(sweep, points, worker_journal)
   appenders[2] = worker_journal and journal.start(worker_journal, fingerprint, entries)
   return entries,
     function(index, row)
-      local entry = { index = index, row = row }
-      entry.ingredients = row and not row.error and ingredients() or nil
+      local entry = { index = index, row = row, ingredients = ingredients() }
+      -- A later point may share what a failed try brought in, and not list it.
+      for _, digest in ipairs(entries[index] and entries[index].ingredients or {}) do
+        table.insert(entry.ingredients, digest)
+      end
       for _, append in pairs(appenders) do
         append(entry)
       end
@@ -165,6 +181,14 @@ local function checked(sweep)
   return sweep, points, axes
 end
 
+local function give_up_gpu(row, axes, is_worker)
+  if is_worker then
+    worker.restart()
+  end
+  local message = "at %s: %s\nUnder `lunatile bench FILE.lua`, a sweep goes on in a new process."
+  core.raise("lt.sweep", message, display.point(row, axes), row.error)
+end
+
 ---Times every combination of the axes' values, prints a table, and gives a row for each. A point
 ---that fails has `error` in its row. A sweep with `out` that was cut short resumes.
 ---@param sweep lt.Sweep
@@ -179,18 +203,20 @@ function lt.sweep(sweep)
   local advance = progress_bar(#points, not sweep.quiet and system.is_terminal(system.STDERR))
   for index, point in ipairs(points) do
     local entry = entries[index]
-    if not entry then
+    if entry and not entry.retry then
+      -- The journal's JSON rounds numbers, and has no infinity.
+      rows[#rows + 1] = entry.row and merged(entry.row, point)
+    else
       advance(index)
       local row = row_of(sweep, point)
       entry = record(index, row and merged(row, where))
-    end
-    rows[#rows + 1] = entry.row
-    local _ = write and not entries[index] and write()
-    if entry.row and entry.row.error and core.is_lost() then
-      _ = worker_journal and worker.restart()
-      local message =
-        "at %s: %s\nUnder `lunatile bench FILE.lua`, a sweep goes on in a new process."
-      core.raise("lt.sweep", message, display.point(point, axes), entry.row.error)
+      rows[#rows + 1] = entry.row
+      if write then
+        write()
+      end
+      if has_failed(entry) and core.is_lost() then
+        give_up_gpu(entry.row, axes, worker_journal ~= nil)
+      end
     end
   end
   advance(#points + 1)
@@ -203,7 +229,9 @@ function lt.sweep(sweep)
     print(heading .. "\n\n" .. display.table(rows) .. "\n")
     io.flush()
   end
-  local _ = worker_journal and system.replace_file("lt.sweep", worker_journal .. ".printed", "")
+  if worker_journal then
+    system.replace_file("lt.sweep", worker_journal .. ".printed", "")
+  end
   return rows
 end
 

@@ -2,7 +2,7 @@
 
 local system = require "lunatile.system"
 
-local VARIABLE, AGAIN = "LUNATILE_WORKER_FOLDER", 75
+local VARIABLE, INTERRUPTED = "LUNATILE_WORKER_FOLDER", 130
 
 local worker = {}
 
@@ -16,10 +16,12 @@ function worker.next_journal()
   return own_folder and ("%s/%d"):format(own_folder, sweeps)
 end
 
+---Only for a worker that has just added to a journal, so that restarts come to an end.
 function worker.restart()
   system.say "a kernel faulted on the GPU, so a new process takes over"
+  system.replace_file("lt.sweep", own_folder .. "/again", "")
   io.flush()
-  os.exit(AGAIN)
+  os.exit(1)
 end
 
 ---@param words string[] the command
@@ -32,15 +34,11 @@ function worker.supervise(words)
       system.quote(unpack(words)),
       system.quote(folder .. "/status")
     )
-    local status, journaled
     repeat
-      local before = journaled
       os.remove(folder .. "/status")
       os.execute(command)
-      status = tonumber(system.read_file(folder .. "/status")) or 130
-      journaled = system.run(("cat %s/[0-9]* | wc -l"):format(system.quote(folder)))
-    until status ~= AGAIN or journaled == before
-    return status
+    until not os.remove(folder .. "/again")
+    return tonumber((system.read_file(folder .. "/status"))) or INTERRUPTED
   end)
 end
 
