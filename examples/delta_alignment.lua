@@ -78,9 +78,9 @@ end
 
 assert(read_row "LT_ALIGN(gk)")
 -- On a GPU the fault would cost this process the device, so the simulator takes it in another.
-local command = ([[LUNATILE_DEVICE=sim "$LUNATILE_SCRIPTS/lunatile" '%s' false-hint]]):format(
-  (arg[0]:gsub("'", "'\\''"))
-)
+local lunatile = require("lunatile.location").scripts .. "/lunatile"
+local words = require("lunatile.system").quote(lunatile, arg[0], "false-hint")
+local command = "LUNATILE_DEVICE=sim " .. words
 local fault = assert(io.popen(command)):read "*a"
 assert(fault:find "misaligned address")
 print("\nA kernel that assumes 16 bytes at token 37:\n" .. fault)
