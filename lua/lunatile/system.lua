@@ -100,7 +100,10 @@ end
 ---@param words string[]
 function system.execute(words)
   io.flush()
-  ffi.C.lunatile_execvp(words[1], ffi.new("const char *[?]", #words + 1, words))
+  ---@type any
+  local list = ffi.new("const char *[?]", #words + 1, words)
+  list[#words] = nil -- LuaJIT leaves the rest of such an array uninitialised
+  ffi.C.lunatile_execvp(words[1], list)
   error("cannot run " .. words[1], 0)
 end
 

@@ -19,7 +19,20 @@ describe("the lunatile command", function()
   end)
 
   it("describes the device", function()
-    assert.matches("target +sm_%d+", shell("scripts/lunatile info").out)
+    local said = shell("scripts/lunatile info").out
+    assert.matches("target +sm_%d+.*\ndriver .*\nNVRTC +%d.*\nNCCL .*\nMPI .*\ncache +/", said)
+  end)
+
+  it("runs a user's specs, with their status", function()
+    local spec = 'require "lunatile.testing" it("x", function() assert.allclose(%s, { 1 }) end)'
+    local folder = helpers.temporary_folder()
+    for value, passes in pairs { true, false } do
+      local tensor = ('require("lunatile").tensor { %d }'):format(value)
+      helpers.write(folder .. "/x_spec.lua", spec:format(tensor))
+      local result = helpers.lunatile_in(folder, "test x_spec.lua")
+      assert.equal(passes, result.ok)
+      assert.matches(passes and "1 success" or "1 failure", result.out)
+    end
   end)
 
   it("prompts, prints values and survives errors", function()

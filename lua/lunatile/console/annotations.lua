@@ -6,6 +6,7 @@ local system = require "lunatile.system"
 ---@field name string
 ---@field kind "function"|"class"|"alias"
 ---@field signature string
+---@field place? string where it is defined, as "@path:line"
 ---@field text string[] lines
 ---@field items {name: string, type: string, text: string}[] parameters and results, or fields
 
@@ -59,9 +60,10 @@ local function named_after(entry, code)
   end
 end
 
-local function entries_of(source)
-  local entries, entry = {}, nil
+local function entries_of(path, source)
+  local entries, entry, number = {}, nil, 0
   for line in source:gmatch "([^\n]*)\n" do
+    number = number + 1
     local comment = line:match "^%-%-%-(.*)"
     local tag, rest = (comment or ""):match "^@(%a+) (.*)"
     if tag == "alias" then
@@ -70,10 +72,19 @@ local function entries_of(source)
         { kind = "alias", name = name, signature = name .. " = " .. meaning, text = {}, items = {} }
     elseif comment then
       entry = entry or { text = {}, items = {} }
-      local _ = tag and add_tag(entry, tag, rest) or not tag and table.insert(entry.text, comment)
+      if tag then
+        add_tag(entry, tag, rest)
+      else
+        table.insert(entry.text, comment)
+      end
     elseif entry then
-      local _ = entry.kind or named_after(entry, line)
-      entries[#entries + 1], entry = entry.kind and entry.name ~= "lunatile" and entry or nil, nil
+      if not entry.kind then
+        named_after(entry, line)
+      end
+      if entry.kind and entry.name ~= "lunatile" then
+        entries[#entries + 1], entry.place = entry, ("@%s:%d"):format(path, number)
+      end
+      entry = nil
     end
   end
   return entries
@@ -85,9 +96,10 @@ return function()
   table.insert(names, "lunatile.testing")
   table.insert(names, "lunatile.check")
   for i, name in ipairs(names) do
-    local source = assert(system.read_file(assert(package.searchpath(name, package.path))))
+    local path = assert(package.searchpath(name, package.path))
+    local source = assert(system.read_file(path))
     local title = name == "lunatile.check" and "Common types" or source:match "^%-%- ([^\n]-)%.?\n"
-    sections[i] = { title = title, entries = entries_of(source) }
+    sections[i] = { title = title, entries = entries_of(path, source) }
   end
   return sections
 end

@@ -1,6 +1,7 @@
 -- The API's documentation, for the prompt and as a page.
 
-local check = require "lunatile.check"
+local core = require "lunatile.core"
+local ffi = require "ffi"
 local lt = require "lunatile"
 local read_sections = require "lunatile.console.annotations"
 local tensor = require "lunatile.tensor"
@@ -38,30 +39,84 @@ local function index_of(sections)
   return index
 end
 
-local function name_of(value, prefix, container)
+local function path_to(value, prefix, container)
   for key, member in pairs(container) do
     local found = rawequal(member, value) and prefix .. key
-      or prefix:find "%.$"
-        and type(member) == "table"
-        and name_of(value, prefix .. key .. ".", member)
+      or type(member) == "table" and path_to(value, prefix .. key .. ".", member)
     if found then
       return found
     end
   end
 end
 
-local function overview(sections)
+local function defined_at(fn, index)
+  local facts = debug.getinfo(fn, "S")
+  for name, entry in pairs(index) do
+    if entry.place == facts.source .. ":" .. facts.linedefined then
+      return name
+    end
+  end
+end
+
+-- An FFI object is known by its C type, and a table by its methods.
+local function class_of(object, index)
+  if type(object) == "cdata" then
+    local name = tostring(ffi.typeof(object)):match "struct lt_(%a+)"
+    return name and "lt." .. name:gsub("^.", string.upper)
+  end
+  for _, member in pairs(debug.getmetatable(object) or {}) do
+    local method = type(member) == "function" and defined_at(member, index)
+    if method then
+      return "lt." .. method:match "^%a+"
+    end
+  end
+end
+
+local function name_of(subject, index)
+  if type(subject) == "string" then
+    for _, prefix in ipairs { "lt.", "Tensor:", "testing." } do
+      if index[prefix .. subject] then
+        return prefix .. subject
+      end
+    end
+    return subject
+  end
+  return path_to(subject, "lt.", lt)
+    or path_to(subject, "Tensor:", tensor.methods)
+    or (type(subject) == "function" and defined_at or class_of)(subject, index)
+end
+
+local function wrapped(heading, names)
+  local lines = { heading }
+  for _, name in ipairs(names) do
+    if #lines[#lines] + #name >= WIDTH then
+      lines[#lines + 1] = " "
+    end
+    lines[#lines] = lines[#lines] .. " " .. name
+  end
+  return table.concat(lines, "\n")
+end
+
+local function members_of(prefix, index)
+  local names = {}
+  for name in pairs(index) do
+    names[#names + 1] = name:sub(1, #prefix) == prefix and name:sub(#prefix + 1) or nil
+  end
+  table.sort(names)
+  return names
+end
+
+local function overview(sections, index)
   local lines = { 'help(lt.mode), help(x.sum) or help "Stream:run" describes one of these.', "" }
   for _, section in ipairs(sections) do
-    local line = section.title .. ":"
+    local names = {}
     for _, entry in ipairs(section.entries) do
-      if entry.kind == "function" and #line + #entry.name >= WIDTH then
-        lines[#lines + 1], line = line, " "
-      end
-      line = line .. (entry.kind == "function" and " " .. entry.name or "")
+      local listed = entry.kind == "function" and not entry.name:find "^Tensor:"
+      names[#names + 1] = listed and entry.name or nil
     end
-    lines[#lines + 1] = not line:find ":$" and line or nil
+    lines[#lines + 1] = names[1] and wrapped(section.title .. ":", names)
   end
+  lines[#lines + 1] = wrapped("A tensor has:", members_of("Tensor:", index))
   return table.concat(lines, "\n")
 end
 
@@ -74,27 +129,29 @@ local function described(entry)
 end
 
 ---An entry, followed by the types that it names.
----@param subject any a function, a tensor, or a name
+---@param subject any a function, an object, or a name
 ---@return string
 function help.text(subject)
   local sections = read_sections()
+  local index = index_of(sections)
   if rawequal(subject, nil) or rawequal(subject, lt) then
-    return overview(sections)
+    return overview(sections, index)
   end
-  local index, kernel = index_of(sections), require("lunatile.kernel").class
-  local name = type(subject) == "string" and (index["lt." .. subject] and "lt." or "") .. subject
-    or lt.is_tensor(subject) and "lt.Tensor"
-    or getmetatable(subject) == kernel and "lt.Kernel"
-    or name_of(subject, "lt.", lt)
-    or name_of(subject, "Tensor:", tensor.methods)
-    or name_of(subject, "Kernel:", kernel)
-    or name_of(subject, "testing.", package.loaded["lunatile.testing"] or {})
-  local texts = { described(check.choice("help", "name", name or tostring(subject), index)) }
+  local name = name_of(subject, index) or "such " .. type(subject)
+  local inside = members_of(name .. ".", index)
+  if inside[1] then
+    return wrapped(name .. " has:", inside)
+  elseif not index[name] then
+    core.raise("help", "lunatile has no %s; help() lists its names", name)
+  end
+  local texts, methods = { described(index[name]) }, members_of(name:sub(4) .. ":", index)
+  texts[2] = methods[1] and wrapped("It has:", methods)
   local shown = { [name] = true, ["lt.Tensor"] = true, ["lt.Kernel"] = true }
   for _, text in ipairs(texts) do
     for mentioned in text:gmatch "lt%.%u%a+" do
-      texts[#texts + 1] = not shown[mentioned] and index[mentioned] and described(index[mentioned])
-        or nil
+      if index[mentioned] and not shown[mentioned] then
+        texts[#texts + 1] = described(index[mentioned])
+      end
       shown[mentioned] = true
     end
   end
@@ -105,8 +162,8 @@ end
 function help.page()
   local parts = {
     "# API reference",
-    "`scripts/figures` makes this page from the source's annotations, which `help` shows at the prompt.\n"
-      .. "[API](api.md) explains the rules.",
+    "`scripts/figures` makes this page from the source's annotations, which `help` shows at the "
+      .. "prompt.\n[API](api.md) explains the rules.",
   }
   for _, section in ipairs(read_sections()) do
     parts[#parts + 1] = "## " .. section.title

@@ -1,6 +1,6 @@
 -- Line editing, history and completion, by GNU Readline.
 --
--- Its callback interface leaves the waiting to us, so Ctrl-C arrives as a Lua error in our own code.
+-- Its callback interface leaves the waiting to us, so Ctrl-C arrives as a Lua error in our code.
 
 local complete = require "lunatile.console.completion"
 local ffi = require "ffi"
@@ -74,7 +74,9 @@ return function(prompt)
   elseif entered and entered:find "%S" and entered ~= latest then
     latest = entered
     library.add_history(entered)
-    local _ = library.append_history(1, HISTORY) == 0 or library.write_history(HISTORY)
+    if library.append_history(1, HISTORY) ~= 0 then
+      library.write_history(HISTORY) -- appending does not create the file
+    end
   end
   return entered
 end

@@ -9,6 +9,7 @@ local system = require "lunatile.system"
 ffi.cdef [[void *lunatile_signal(int number, void *handler) __asm__("signal");]]
 
 local SIGINT = 2
+local GREETING = "lunatile %s. The module is lt; help() lists it, and Ctrl-D leaves."
 local LOST = [[
 A kernel faulted on the GPU, which this process cannot use again. A restart keeps your history, and
 loses all variables.
@@ -20,26 +21,24 @@ local function read_plainly(prompt)
 end
 
 -- A paste arrives as one piece, and is taken a line at a time.
-local function line_reader()
-  local at_terminal = system.is_terminal(system.STDIN) and system.is_terminal(system.STDOUT)
-  local read, queue = at_terminal and require "lunatile.console.readline" or read_plainly, {}
+local function line_reader(read)
+  local queue = {}
   return function(prompt)
     local text = #queue == 0 and read(prompt)
-    for line in (text and text .. "\n" or ""):gmatch "([^\r\n]*)\r?\n?" do
-      queue[#queue + 1] = line
+    if text then
+      for line in (text .. "\n"):gsub("\r\n?", "\n"):gmatch "(.-)\n" do
+        queue[#queue + 1] = line
+      end
     end
-    local _ = text and table.remove(queue)
     return table.remove(queue, 1)
-  end,
-    function()
-      queue = {}
-    end,
-    at_terminal and read
+  end
 end
 
+-- An expression is passed to the chunk's argument, as a tail call would lose an error's line.
 -- A local would end with its line, so a line that starts with one makes a global.
 local function compile(source)
-  return loadstring("return " .. source, "=input")
+  local expression = loadstring("return " .. source, "=input")
+  return expression and (loadstring("(...)(" .. source .. ")", "=input") or expression)
     or source:find "^%s*local%s" and loadstring(source:gsub("local", "", 1), "=input")
     or loadstring(source, "=input")
 end
@@ -69,19 +68,32 @@ local function print_values(...)
   for i = 1, select("#", ...) do
     texts[i] = show((select(i, ...)))
   end
-  local joined = table.concat(texts, "\t")
-  local _ = #texts > 0 and print(joined:find "\n" and table.concat(texts, "\n") or joined)
+  if #texts > 0 then
+    print(table.concat(texts, table.concat(texts):find "\n" and "\n" or "\t"))
+  end
+end
+
+local reported = {}
+
+-- A file that is gone is reported once, not at every line.
+local function reload()
+  local earlier = reported
+  reported = {}
+  for _, failure in ipairs(lt.reload()) do
+    if not earlier[failure] then
+      system.say("%s; the kernel stays as it was", failure)
+    end
+    reported[failure] = true
+  end
 end
 
 -- Returns false at the end of input.
 local function turn(next_line)
   local chunk = read_statement(next_line)
   if chunk then
-    for _, failure in ipairs(lt.reload()) do
-      system.say("%s; the kernel stays as it was", failure)
-    end
+    reload()
     jit.off(chunk, true) -- Ctrl-C cannot stop a compiled loop
-    print_values(chunk())
+    print_values(chunk(print_values))
   end
   return chunk ~= nil
 end
@@ -100,21 +112,26 @@ return function(command)
   function _G.help(subject)
     print(require("lunatile.console.help").text(subject))
   end
-  local next_line, drop_lines, ask = line_reader()
-  local _ = ask
-    and print(
-      ("lunatile %s. The module is lt; help() lists it, and Ctrl-D leaves."):format(lt.version)
-    )
+  local at_terminal = system.is_terminal(system.STDIN) and system.is_terminal(system.STDOUT)
+  local read = at_terminal and require "lunatile.console.readline" or read_plainly
+  local next_line = line_reader(read)
+  if at_terminal then
+    print(GREETING:format(lt.version))
+  end
   -- LuaJIT's handler raises an error, and works once: a second Ctrl-C ends a process that is stuck.
   local on_interrupt = ffi.C.lunatile_signal(SIGINT, nil)
   repeat
     ffi.C.lunatile_signal(SIGINT, on_interrupt)
     local ok, result = pcall(turn, next_line)
-    local interrupted = not ok and tostring(result):find "interrupted!$"
     if not ok then
-      drop_lines()
-      io.stderr:write(interrupted and "\ninterrupted" or show(result), "\n")
-      _ = ask and not interrupted and core.is_lost() and offer_restart(ask, command)
+      next_line = line_reader(read) -- the rest of a paste is dropped
+      local shown, text = pcall(show, result)
+      text = shown and text or "an error whose value cannot be printed"
+      local interrupted = text:find "interrupted!$"
+      io.stderr:write(interrupted and "\ninterrupted" or text, "\n")
+      if at_terminal and not interrupted and core.is_lost() then
+        offer_restart(read, command)
+      end
     end
   until ok and not result
   io.stderr:write "\n"
