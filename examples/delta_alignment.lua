@@ -14,7 +14,7 @@ local READ_ROW = [[
 local function read_row(hint)
   local kernel = lt.kernel(READ_ROW, "read_row", { defines = { HINT = hint } })
   return pcall(
-    kernel,
+    kernel --[[@as function]],
     { grid = 1, block = 1 },
     lt.zeros({ 64, 50 }, "bfloat16"),
     37,

@@ -137,7 +137,7 @@ function help.text(subject)
   if rawequal(subject, nil) or rawequal(subject, lt) then
     return overview(sections, index)
   end
-  local name = name_of(subject, index) or "such " .. type(subject)
+  local name = name_of(subject, index) or ("such " .. type(subject))
   local inside = members_of(name .. ".", index)
   if inside[1] then
     return wrapped(name .. " has:", inside)

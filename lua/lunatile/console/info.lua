@@ -22,7 +22,7 @@ return function()
   end
   for _, name in ipairs { "driver", "NVRTC", "NCCL", "MPI", "cache" } do
     local found, why_not = system.probe(name:lower())
-    line(name, "%s", found or "missing: " .. why_not)
+    line(name, "%s", found or ("missing: " .. why_not))
   end
   local gnuplot = system.run("gnuplot --version"):match "%d[%d.]*"
   line(

@@ -38,9 +38,19 @@ end
 -- A local would end with its line, so a line that starts with one makes a global.
 local function compile(source)
   local expression = loadstring("return " .. source, "=input")
-  return expression and (loadstring("(...)(" .. source .. ")", "=input") or expression)
-    or source:find "^%s*local%s" and loadstring(source:gsub("local", "", 1), "=input")
-    or loadstring(source, "=input")
+  if expression then
+    return loadstring("(...)(" .. source .. ")", "=input") or expression
+  end
+  local global = source:find "^%s*local%s" and loadstring(source:gsub("local", "", 1), "=input")
+  if global then
+    return global
+  end
+  return loadstring(source, "=input")
+end
+
+local function is_unfinished(source)
+  local _, failure = loadstring(source)
+  return failure ~= nil and failure:find "<eof>'?$" ~= nil
 end
 
 local function read_statement(next_line)
@@ -51,13 +61,10 @@ local function read_statement(next_line)
       return nil
     end
     source = source .. line .. "\n"
-    local chunk = compile(source)
-    local failure = not chunk and select(2, loadstring(source, "=input"))
+    local chunk, failure = compile(source)
     if chunk then
       return chunk
-    elseif
-      not (failure:find "<eof>'?$" or select(2, loadstring("return " .. source)):find "<eof>'?$")
-    then
+    elseif not (is_unfinished(source) or is_unfinished("return " .. source)) then
       error(failure, 0)
     end
   end

@@ -27,12 +27,18 @@ function csv.line(cells, count)
   return table.concat(texts, ",") .. "\n"
 end
 
-local function quoted_cell(text, start)
+-- What a cell has in quotes, and where the rest of it starts.
+---@return string? quoted, integer rest
+local function quoted_part(text, position)
+  local start = text:match('^ *()"', position)
+  if not start then
+    return "", position
+  end
   local close = start
   repeat
     close = text:find('"', close + 1, true)
     if not close then
-      return nil
+      return nil, start
     end
     close = close + 1
   until text:sub(close, close) ~= '"'
@@ -46,15 +52,12 @@ function csv.parse(text, separator)
   local records, record, position = {}, {}, 1
   local cell_end = "[" .. separator .. "\r\n]"
   while position <= #text or #record > 0 do
-    local cell, after = "", text:match('^ *()"', position)
-    if after then
-      cell, after = quoted_cell(text, after)
-      if not cell then
-        return nil, ("row %d: a quote is never closed"):format(#records + 1)
-      end
+    local quoted, after = quoted_part(text, position)
+    if not quoted then
+      return nil, ("row %d: a quote is never closed"):format(#records + 1)
     end
-    local stop = text:find(cell_end, after or position) or #text + 1
-    cell = cell .. text:sub(after or position, stop - 1)
+    local stop = text:find(cell_end, after) or #text + 1
+    local cell = quoted .. text:sub(after, stop - 1)
     record[#record + 1] = cell:find "^'" and cell:find(FORMULA) and cell:sub(2) or cell
     position = stop + (text:sub(stop, stop + 1) == "\r\n" and 2 or 1)
     if text:sub(stop, stop) ~= separator then

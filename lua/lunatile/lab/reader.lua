@@ -10,6 +10,7 @@ local FIRST_MEASURE = results.MEASURES[1]
 local TEXT_COLUMNS = { error = true, device = true, driver = true, nvrtc = true, lunatile = true }
 local BOOLEANS = { ["true"] = true, ["false"] = false }
 
+---@return any never
 local function refuse(format, ...)
   error({ format:format(...) }, 0)
 end
@@ -80,6 +81,7 @@ end
 
 local function rows_of_csv(text)
   local separator = text:lower():match '([,;\t|]) *"? *median[_ ]us' or ","
+  ---@type any, string?
   local records, why_not = csv.parse(text, separator)
   local names, axes, body = {}, nil, {}
   for row, record in ipairs(records or refuse("%s", why_not)) do
