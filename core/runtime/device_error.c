@@ -14,6 +14,8 @@ lt_status device_error_check(lt_context *context) {
         [DEVICE_ERROR_GATE] = "an earlier lt.delta call met a gate above 0; gates are logarithms",
         [DEVICE_ERROR_OFFSETS] = "an earlier lt.delta call met cu_seqlens that decrease, or do not "
                                  "run from 0 to T",
+        [DEVICE_ERROR_SAVED] = "an earlier lt.delta backward call got saved work that the forward "
+                               "made from other values than its inputs",
         [DEVICE_ERROR_SETTING] =
             "an earlier lt.sample or lt.verify call met a setting out of range in a tensor, such "
             "as a negative temperature or a top_p above 1",

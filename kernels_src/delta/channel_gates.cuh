@@ -9,36 +9,25 @@ constexpr float STEEP_SUM = -14;
 // Its exponential is 0, yet it can be multiplied by 0.
 constexpr float LEAST_GATE = -1e4f;
 
-template <class Rule>
-__device__ __forceinline__ operand ones_where(Rule rule) {
-    return lt::to_fragment<bf16>(
-        square_from([&](int i) { return float(rule(square::row_in_warp(i), square::column(i))); }));
-}
-
 // A row for each channel, and a column for each token.
 __device__ __forceinline__ square gates_of(const chunk &c, int step) {
     return lt::load_accumulator(square_of(c.gates, step).transposed());
 }
 
-// To 16 bits, in two parts.
-struct split_gates {
-    static constexpr bool EXACT = lt::is_same<GATE, bf16>;
-    operand high, low;
+struct split_gates : split {
+    __device__ __forceinline__ split_gates(const square &gates, bool clamps)
+        : split(square_from(
+              [&](int i) { return clamps && gates[i] < LEAST_GATE ? LEAST_GATE : gates[i]; })) {}
 
-    __device__ __forceinline__ split_gates(square gates, bool clamps) {
-        if (clamps)
-            gates =
-                square_from([&](int i) { return gates[i] < LEAST_GATE ? LEAST_GATE : gates[i]; });
-        high = lt::to_fragment<bf16>(gates);
-        square rounded = lt::to_accumulator(high);
-        low = lt::to_fragment<bf16>(square_from([&](int i) { return gates[i] - rounded[i]; }));
-    }
-
-    // In units of log 2, with a row for each token.
+    // In units of log 2, with a row for each token, or if Turned for each channel.
+    template <bool Turned = false>
     __device__ __forceinline__ square sum(const operand &which) const {
         square sums = {};
-        lt::warp_mma(sums, which, high);
-        if (!EXACT) lt::warp_mma(sums, which, low);
+        auto add = [&](const operand &part) {
+            lt::warp_mma(sums, Turned ? part : which, Turned ? which : part);
+        };
+        add(high);
+        if (!lt::is_same<GATE, bf16>) add(low);
         return square_from([&](int i) { return sums[i] * LOG2_E; });
     }
 };
@@ -47,6 +36,12 @@ struct split_gates {
 struct spans {
     operand q, a, right;
 };
+
+__device__ __forceinline__ spans spans_at(level at) {
+    return {ones_where([&](int token, int gate) { return at.in_q(token, gate); }),
+            ones_where([&](int token, int gate) { return at.in_a(token, gate); }),
+            ones_where([&](int token, int gate) { return at.in_right(token, gate); })};
+}
 
 // A lane's two rows.
 struct row_factors {
@@ -127,38 +122,25 @@ __device__ __forceinline__ void each_gram(chunk &c, const grams &sums, Store sto
 }
 
 __device__ __forceinline__ void prepare_gentle(chunk &c, const row_factors &rows) {
-    spans gates = {ones_where([](int token, int gate) { return gate <= token; }),
-                   ones_where([](int token, int gate) { return gate < token; })};
-    each_gram(c, scale_and_multiply<false>(c, gates, rows, true),
+    each_gram(c, scale_and_multiply<false>(c, spans_at({CHUNK}), rows, true),
               [](auto tile, const square &sums, bool diagonal) {
                   lt::store_tile(tile, lower_part(sums, diagonal));
               });
 }
 
-// No exponent is positive here. Two tokens first part at one level of a binary tree over the chunk,
-// and the pass for that level measures both decays from the point where they part. A pass before
-// those takes the diagonal, and one after them scales the operands to the chunk's ends.
+// A pass for each level. The last one scales the operands to the chunk's ends.
 __device__ __forceinline__ void prepare_steep(chunk &c, const row_factors &rows) {
 #pragma unroll 1
-    for (int half = 0; half <= CHUNK; half = max(2 * half, 1)) {
-        bool last = half == CHUNK;
-        auto middle = [&](int token) { return half ? (token & -2 * half) + half : token + 1; };
-        auto start = [&](int token) { return last ? 0 : middle(token); };
-        spans gates = {
-            ones_where([&](int token, int gate) { return gate >= start(token) && gate <= token; }),
-            ones_where([&](int token, int gate) { return gate >= start(token) && gate < token; }),
-            ones_where([&](int token, int gate) { return gate > token && gate < middle(token); })};
-        grams sums = scale_and_multiply<true>(c, gates, rows, last);
-        if (last) break;
+    for (level at = {0};; at = at.next()) {
+        grams sums = scale_and_multiply<true>(c, spans_at(at), rows, at.half == CHUNK);
+        if (at.half == CHUNK) break;
         each_gram(c, sums, [&](auto tile, const square &products, bool diagonal) {
-            if (half == 0) lt::store_tile(tile, square{}), __syncwarp();
+            if (at.half == 0) lt::store_tile(tile, square{}), __syncwarp();
 #pragma unroll
             for (int i = 0; i < products.count; i++) {
                 int row = square::row_in_warp(i), column = square::column(i);
                 auto *place = &tile(row, column);
-                if (row + diagonal > column && (row ^ column) >= half &&
-                    (row ^ column) < max(2 * half, 1))
-                    *place = products[i];
+                if (row + diagonal > column && at.parts(row, column)) *place = products[i];
             }
         });
     }

@@ -19,7 +19,8 @@ using square = lt::accumulator<16>;
 using operand = lt::fragment<bf16, 16>;
 
 constexpr int CHUNK = DELTA_CHUNK, STEPS = (KEYS + 15) / 16, WIDTH = 16 * STEPS,
-              SLICE = 64 * STATE_GROUPS;
+              SLICE = 64 * STATE_GROUPS, VALUE_SLICES = (VALUES + SLICE - 1) / SLICE,
+              STATE_WARPS = 4 * STATE_GROUPS;
 
 struct chunk {
     lt::tile<bf16, 2 * CHUNK, WIDTH> a_and_q;
@@ -70,3 +71,47 @@ __device__ __forceinline__ square by_column(const square &values, const float (&
         return values[i] * (i % 2 ? pair.y : pair.x);
     });
 }
+
+__device__ __forceinline__ square plus(const square &a, const square &b) {
+    return square_from([&](int i) { return a[i] + b[i]; });
+}
+
+// To 16 bits, in two parts.
+struct split {
+    operand high, low;
+
+    __device__ __forceinline__ split(const square &values) : high(lt::to_fragment<bf16>(values)) {
+        square rounded = lt::to_accumulator(high);
+        low = lt::to_fragment<bf16>(square_from([&](int i) { return values[i] - rounded[i]; }));
+    }
+};
+
+template <class Rule>
+__device__ __forceinline__ operand ones_where(Rule rule) {
+    return lt::to_fragment<bf16>(
+        square_from([&](int i) { return float(rule(square::row_in_warp(i), square::column(i))); }));
+}
+
+// Two tokens first part at one level of a binary tree over the chunk, and that level measures both
+// their decays from the point where they part, so that no exponent is positive. Level 0 has the
+// diagonal, and level CHUNK measures from the chunk's ends.
+struct level {
+    int half;
+
+    __device__ int middle(int token) const { return half ? (token & -2 * half) + half : token + 1; }
+    __device__ int start(int token) const { return half == CHUNK ? 0 : middle(token); }
+
+    // Whether a gate scales a token's Q, its A, or its right operands B and K.
+    __device__ bool in_q(int token, int gate) const {
+        return gate >= start(token) && gate <= token;
+    }
+    __device__ bool in_a(int token, int gate) const { return gate >= start(token) && gate < token; }
+    __device__ bool in_right(int token, int gate) const {
+        return gate > token && gate < middle(token);
+    }
+
+    __device__ bool parts(int token, int other) const {
+        return (token ^ other) >= half && (token ^ other) < max(2 * half, 1);
+    }
+    __device__ level next() const { return {max(2 * half, 1)}; }
+};

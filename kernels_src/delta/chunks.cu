@@ -6,16 +6,11 @@
 // and from the identity without values, which gives M. Once scan.cu has found S, it is run again,
 // but only as far as M had not decayed to nothing: beyond that, the outputs from zero are right.
 #include "delta/advance.cuh"
-#if PER_CHANNEL
-#include "delta/channel_gates.cuh"
-#else
-#include "delta/token_gates.cuh"
-#endif
+#include "delta/load.cuh"
+#include "delta/saved.cuh"
 
 constexpr int SLOTS = lt::least<int>((SHARED_BYTES - 2048) / sizeof(chunk), 12);
-constexpr int PREPARERS = lt::least<int>(DELTA_PREPARING_WARPS, SLOTS),
-              STATE_WARPS = 4 * STATE_GROUPS;
-constexpr int VALUE_SLICES = (VALUES + SLICE - 1) / SLICE;
+constexpr int PREPARERS = lt::least<int>(DELTA_PREPARING_WARPS, SLOTS);
 constexpr int PREPARER_REGISTERS = STATE_GROUPS > 1 ? 104 : 128,
               STATE_REGISTERS = STATE_GROUPS > 1 ? 152 : 240;
 // At the bottom of float32's range.
@@ -51,10 +46,7 @@ __device__ __forceinline__ task find_task(const delta_piece *pieces, const delta
                   transition,
                   int64_t(piece.cut) * job.heads + head};
     if (!job.replays || piece.sequence < 0) return found;
-    int horizon = 0;
-    for (int i = 0; i < KEY_SLICES; i++)
-        horizon = max(horizon, horizons[found.part * KEY_SLICES + i]);
-    found.chunks = min(found.chunks, horizon);
+    found.chunks = min(found.chunks, horizon_of(horizons, found.part));
     return found;
 }
 
@@ -63,33 +55,10 @@ __device__ __forceinline__ int chunks_left(const task &mine, shared_memory &shar
                            : mine.chunks;
 }
 
-__device__ __forceinline__ void load_chunk(chunk &c, const token_inputs &in, const delta_job &job,
-                                           int tokens, int values) {
-    auto load_keys = [&](auto place, const IN *source, int input) {
-        lt::copy_tile<KEY_ALIGN>(place, source, job.of[input].token, tokens, KEYS);
-    };
-#if PER_CHANNEL
-    lt::copy_tile<GATE_ALIGN>(c.gates, in.gate, job.of[DELTA_GATE].token, tokens, KEYS);
-#endif
-    load_keys(c.a_and_q.sub<CHUNK, WIDTH>(0, 0), DPLR ? in.a : in.k, DPLR ? DELTA_A : DELTA_K);
-    load_keys(c.a_and_q.sub<CHUNK, WIDTH>(1, 0), in.q, DELTA_Q);
-#if DPLR
-    load_keys(c.b.view(), in.b, DELTA_B), load_keys(c.k.view(), in.k, DELTA_K);
-#endif
-    lt::copy_tile<VALUE_ALIGN>(c.v, in.v, job.of[DELTA_V].token, tokens, values);
-    if (int token = lt::lane_index(); !DPLR && token < CHUNK) {
-        bool gated = !PER_CHANNEL && in.gate && token < tokens;
-        float gate = gated ? float(in.gate[token * job.of[DELTA_GATE].token]) : 0;
-        float beta = token < tokens ? float(in.beta[token * job.of[DELTA_BETA].token]) : 0;
-        c.gate[token] = gate, c.write[token] = beta;
-    }
-    lt::copy_wait();
-}
-
 // A lane has eight columns of a token.
 __device__ __forceinline__ void write_output(const chunk &c, IN *o, const delta_job &job,
                                              int tokens, int columns) {
-    constexpr int ROW_BYTES = VALUES * sizeof(IN), LANES = SLICE / 8, DOWN = 32 / LANES;
+    constexpr int LANES = SLICE / 8, DOWN = 32 / LANES;
     int first = lt::lane_index() / LANES, column = lt::lane_index() % LANES * 8;
     int64_t stride = job.heads * int64_t(VALUES);
     o += first * stride + column;
@@ -97,15 +66,15 @@ __device__ __forceinline__ void write_output(const chunk &c, IN *o, const delta_
     for (int token = first; token < first + CHUNK; token += DOWN, o += DOWN * stride) {
         auto values = lt::load<8, 16>(&c.v(token, column));
         if (token < tokens)
-            lt::store<lt::least(ROW_BYTES & -ROW_BYTES, 16)>(o, values,
-                                                             VALUES % SLICE ? columns - column : 8);
+            lt::store<own_alignment<IN>(VALUES)>(o, values, VALUES % SLICE ? columns - column : 8);
     }
     __syncwarp();
 }
 
 // A slot comes back with the output of the chunk that it held a lap before.
 __device__ __forceinline__ void prepare_chunks(shared_memory &shared, token_inputs inputs, IN *o,
-                                               const task &mine, const delta_job &job, int warp) {
+                                               const saved_work &saved, const task &mine,
+                                               const delta_job &job, int warp) {
     int first = mine.slice * SLICE, extra = mine.transition ? 0 : SLOTS;
     inputs.v += first;
     ring::cursor at = {warp};
@@ -113,7 +82,7 @@ __device__ __forceinline__ void prepare_chunks(shared_memory &shared, token_inpu
     for (int index = warp; index < chunks_left(mine, shared) + extra;
          index += PREPARERS, at += PREPARERS) {
         chunk &c = shared.pipe.acquire(at);
-        if (int done = (index - SLOTS) * CHUNK; done >= 0 && !mine.transition)
+        if (int done = (index - SLOTS) * CHUNK; done >= 0 && o)
             write_output(c, o + done * int64_t(VALUES) * job.heads + first, job,
                          mine.piece.length - done, VALUES - first);
         if (index >= mine.chunks) continue;
@@ -121,6 +90,10 @@ __device__ __forceinline__ void prepare_chunks(shared_memory &shared, token_inpu
                                     mine.piece.begin + index * CHUNK, mine.head);
         load_chunk(c, in, job, mine.piece.length - index * CHUNK,
                    mine.transition ? 0 : VALUES - first);
+        if (SAVES && !mine.transition)
+            if (uint32_t digest = digest_of(c, mine.piece.first && index == 0);
+                lt::lane_index() == 0)
+                saved.digest(index) = digest;
         if (apply_gates(c)) *job.error = DEVICE_ERROR_GATE, atomicOr(&shared.refused, 1);
         __syncwarp();
         solve(c);
@@ -139,24 +112,23 @@ __device__ __forceinline__ bool forgets(state_sums &state, shared_memory &shared
 }
 
 __device__ __forceinline__ void carry_state(shared_memory &shared, const float *from, float *to,
-                                            const task &mine, const delta_job &job, int warp) {
+                                            const saved_work &saved, const task &mine,
+                                            const delta_job &job, int warp) {
     int first = mine.slice * SLICE + 16 * warp, column = first + lt::lane_index() / 4;
     state_sums state;
-    from = from ? from + state.column(0) * VALUES + column : nullptr;
 #pragma unroll
     for (int i = 0; i < state.count; i++) {
-        int key = i / 4 * 8 + i % 2, lower = i / 2 % 2 * 8;
-        bool inside = (KEYS == WIDTH || state.column(i) < KEYS) &&
-                      (VALUES % SLICE == 0 || column + lower < VALUES);
-        state[i] = mine.transition && state.column(i) == column + lower && column + lower < KEYS;
-        if (from && inside) state[i] = from[key * VALUES + lower];
+        int value = column + i / 2 % 2 * 8;
+        state[i] = mine.transition && state.column(i) == value && value < KEYS;
     }
+    each_in_matrix(from, first, [&](int i, float element) { state[i] = element; });
 
     ring::cursor at;
     bool watches = mine.transition;
 #pragma unroll 1
     for (int index = 0; index < chunks_left(mine, shared); index++, ++at) {
         auto rounded = lt::to_fragment<bf16>(state);
+        if (SAVES && !mine.transition && index % 2 == 0) saved.state(index).store(rounded, warp);
         const chunk &c = shared.pipe.wait(at);
         advance(state, rounded, c, warp / 4, job.scale);
         if (watches && index % 4 == 3) watches = !forgets(state, shared, index);
@@ -170,30 +142,25 @@ __device__ __forceinline__ void carry_state(shared_memory &shared, const float *
         });
         return;
     }
-    to += state.column(0) * VALUES + column;
-#pragma unroll
-    for (int i = 0; i < state.count; i++) {
-        int key = i / 4 * 8 + i % 2, lower = i / 2 % 2 * 8;
-        if ((KEYS == WIDTH || state.column(i) < KEYS) &&
-            (VALUES % SLICE == 0 || column + lower < VALUES))
-            to[key * VALUES + lower] = state[i];
-    }
+    each_in_matrix(to, first, [&](int i, float &element) { element = state[i]; });
 }
 
 extern "C" __global__ void __launch_bounds__(32 * (DELTA_PREPARING_WARPS + STATE_WARPS), 1)
-    delta_chunks(DELTA_PARAMETERS, delta_piece *cuts, float *transitions, float *carried,
-                 int *horizons, const __grid_constant__ delta_job job) {
+    delta_chunks(DELTA_PARAMETERS, IN *o, float *final, delta_piece *cuts, float *transitions,
+                 float *carried, int *horizons, void *states, void *digests,
+                 const __grid_constant__ delta_job job) {
     auto &shared = lt::dynamic_shared<shared_memory>();
     task mine = find_task(pieces, cuts, horizons, job);
     if (mine.piece.sequence < 0) return;
     if (threadIdx.x == 0) shared.chunks = mine.chunks, shared.forgetful_warps = shared.refused = 0;
     shared.pipe.init(STATE_WARPS);
     int warp = lt::warp_index();
+    saved_work saved(states, digests, job, mine.piece, mine.head, mine.slice);
     if (warp < DELTA_PREPARING_WARPS) {
         lt::release_registers<PREPARER_REGISTERS>();
+        o = o && !mine.transition ? o + first_row(job, mine.piece, mine.head) * VALUES : nullptr;
         if (warp < PREPARERS)
-            prepare_chunks(shared, {q, k, v, a, b, gate, beta},
-                           output_of(o, job, mine.piece, mine.head), mine, job, warp);
+            prepare_chunks(shared, {q, k, v, a, b, gate, beta}, o, saved, mine, job, warp);
     } else {
         lt::claim_registers<STATE_REGISTERS>();
         const delta_piece &piece = mine.piece;
@@ -206,7 +173,7 @@ extern "C" __global__ void __launch_bounds__(32 * (DELTA_PREPARING_WARPS + STATE
                     : mine.transition ? transitions + mine.part * KEYS * KEYS
                     : piece.cut >= 0  ? of_part
                                       : state_of(final, job.final, piece.sequence, mine.head);
-        carry_state(shared, from, to, mine, job, warp - DELTA_PREPARING_WARPS);
+        carry_state(shared, from, to, saved, mine, job, warp - DELTA_PREPARING_WARPS);
         if (piece.cut >= 0 && *(volatile int *)&shared.refused) cuts[piece.cut].refused = true;
         if (mine.transition && warp == DELTA_PREPARING_WARPS && lt::lane_index() == 0)
             horizons[mine.part * KEY_SLICES + mine.slice] = *(volatile int *)&shared.chunks;

@@ -3,6 +3,7 @@
 
 #include "delta/job.h"
 #include "tensor/device_error.h"
+#include <lunatile/vector.cuh>
 
 // The inputs at one token of one head. Those that the rule lacks are null.
 struct token_inputs {
@@ -26,9 +27,7 @@ struct token_inputs {
 
 #define DELTA_PARAMETERS                                                                           \
     const IN *q, const IN *k, const IN *v, const IN *a, const IN *b, const GATE *gate,             \
-        const BETA *beta, const float *initial, IN *o, float *final, const delta_piece *pieces
-
-constexpr float NORM_EPSILON = 1e-6f;
+        const BETA *beta, const float *initial, const delta_piece *pieces
 
 // Without a table, each row of the batch is a sequence.
 __device__ __forceinline__ delta_piece find_piece(const delta_piece *pieces, const delta_job &job,
@@ -42,8 +41,36 @@ __device__ __forceinline__ T *state_of(T *states, const delta_strides &stride, i
     return states ? states + sequence * stride.batch + head * stride.head : nullptr;
 }
 
-__device__ __forceinline__ IN *output_of(IN *o, const delta_job &job, const delta_piece &piece,
-                                         int head) {
+// The place of a piece's first token and a head in a contiguous [B, T, HV, ...] tensor.
+__device__ __forceinline__ int64_t first_row(const delta_job &job, const delta_piece &piece,
+                                             int head) {
     int64_t token = (job.packed ? 0 : int64_t(piece.sequence) * job.tokens) + piece.begin;
-    return o + (token * job.heads + head) * VALUES;
+    return token * job.heads + head;
+}
+
+// The same among the states that are kept for the backward pass. Each sequence starts a new one.
+__device__ __forceinline__ int64_t first_saved(const delta_job &job, const delta_piece &piece,
+                                               int head) {
+    int each = job.packed ? 1 : (job.tokens + DELTA_SAVED_EVERY - 1) / DELTA_SAVED_EVERY;
+    return (int64_t(piece.sequence) * each + piece.begin / DELTA_SAVED_EVERY) * job.heads + head;
+}
+
+__device__ __forceinline__ const IN *d_output_of(const IN *d_o, const delta_job &job,
+                                                 const delta_piece &piece, int head) {
+    return d_o + (job.packed ? 0 : piece.sequence) * job.d_o.batch + piece.begin * job.d_o.token +
+           head * job.d_o.head;
+}
+
+// Of the rows of a tensor that the library allocated.
+template <class T>
+__device__ constexpr int own_alignment(int length) {
+    return lt::least<int>(length * sizeof(T) & -(length * sizeof(T)), 16);
+}
+
+using four = lt::vec<float, 4>;
+
+template <int Align, class T>
+__device__ __forceinline__ four load_four(const T *pointer, int remaining) {
+    auto loaded = lt::load<4, Align>(pointer, remaining);
+    return {float(loaded[0]), float(loaded[1]), float(loaded[2]), float(loaded[3])};
 }

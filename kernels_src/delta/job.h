@@ -5,11 +5,17 @@ enum { DELTA_Q, DELTA_K, DELTA_V, DELTA_A, DELTA_B, DELTA_GATE, DELTA_BETA, DELT
 
 enum {
     DELTA_CHUNK = 16,
+    DELTA_SAVED_EVERY = 2 * DELTA_CHUNK, /* tokens between the states kept for the backward pass */
     DELTA_PREPARING_WARPS = 8,
+    DELTA_BACKWARD_PREPARING_WARPS = 4,
     DELTA_TOKEN_THREADS = 128,
+    DELTA_ROW_THREADS = 64,
+    DELTA_TOTAL_THREADS = 256,
     DELTA_SCAN_THREADS = 256,
     DELTA_SCAN_COLUMNS = 16
 };
+
+#define DELTA_NORM_EPSILON 1e-6f
 
 /* A sequence, or a part of one that was cut to fill the chip. */
 typedef struct delta_piece {
@@ -31,5 +37,6 @@ typedef struct delta_job {
     int replays; /* this launch runs the parts again, from their true states */
     float scale;
     int *error;
-    delta_strides of[DELTA_INPUTS], initial, final; /* a state's batch is its sequence */
+    /* A state's batch is its sequence. In the backward pass, `final` is that state's gradient. */
+    delta_strides of[DELTA_INPUTS], initial, final, d_o;
 } delta_job;

@@ -14,11 +14,10 @@ extern "C" __global__ void __launch_bounds__(1024)
     delta_pieces(const OFFSET *offsets, int64_t stride, int sequences, int tokens, int cut_from,
                  int part_length, delta_piece *pieces, int piece_count, delta_piece *cuts,
                  int cut_count, const __grid_constant__ delta_job job) {
-    __shared__ int places[BINS], cuts_made;
+    __shared__ int places[BINS];
     for (int i = threadIdx.x; i < BINS; i += blockDim.x) places[i] = 0;
     for (int i = threadIdx.x; i < piece_count; i += blockDim.x) pieces[i].sequence = -1;
     for (int i = threadIdx.x; i < cut_count; i += blockDim.x) cuts[i].sequence = -1;
-    if (threadIdx.x == 0) cuts_made = 0;
     bool bad = offsets && (offsets[0] != 0 || offsets[sequences * stride] != tokens);
     for (int i = threadIdx.x; offsets && i < sequences; i += blockDim.x)
         bad |= offsets[i * stride] > offsets[(i + 1) * stride];
@@ -32,10 +31,13 @@ extern "C" __global__ void __launch_bounds__(1024)
             int length = (offsets ? offsets[(i + 1) * stride] : tokens) - begin;
             int parts = length < cut_from ? 1 : (length - 1) / part_length + 1;
             int place = atomicAdd(&places[bin_of(length / parts)], parts);
-            int cut = pass && parts > 1 ? atomicAdd(&cuts_made, parts) : -1;
+            // The same in every launch, as the backward pass looks up what the forward one saved.
+            int cut = parts == 1 ? -1
+                      : offsets  ? begin / part_length + begin / cut_from
+                                 : i * parts;
             for (int part = 0, start = 0; pass && part < parts; part++) {
                 bool last = part == parts - 1;
-                int end = last ? length : int64_t(length) * (part + 1) / parts & -DELTA_CHUNK;
+                int end = last ? length : int64_t(length) * (part + 1) / parts & -DELTA_SAVED_EVERY;
                 delta_piece piece = {i, begin + start, end - start, cut + part, part == 0, last};
                 pieces[place + part] = piece;
                 if (parts > 1) cuts[piece.cut] = piece;

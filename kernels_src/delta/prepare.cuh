@@ -28,7 +28,7 @@ __device__ __forceinline__ void inverse_norms(float (&factors)[2], const square 
 #pragma unroll
     for (int i = 0; i < 2; i++) {
         float diagonal = row % 2 ? products[6 * i + 1] : products[6 * i];
-        factors[i] = rsqrtf(__shfl_sync(lt::all_lanes, diagonal, row / 2, 4) + NORM_EPSILON);
+        factors[i] = rsqrtf(__shfl_sync(lt::all_lanes, diagonal, row / 2, 4) + DELTA_NORM_EPSILON);
     }
 }
 

@@ -1,6 +1,8 @@
 // Carries the state across the parts of a cut sequence. A part maps a state S to M S + N. This
 // turns each part's N into the state that it starts from, and writes the sequence's last state. A
 // block takes a few columns of one head, and a thread one row of those.
+//
+// In REVERSE it carries the state's gradient from the last part to the first, by M's transpose.
 #include "delta/job.h"
 
 constexpr int COLUMNS = DELTA_SCAN_COLUMNS, BLOCKS = (VALUES + COLUMNS - 1) / COLUMNS;
@@ -12,7 +14,8 @@ extern "C" __global__ void __launch_bounds__(DELTA_SCAN_THREADS)
     __shared__ __align__(16) float shared[KEYS][COLUMNS];
     int first = blockIdx.x % BLOCKS * COLUMNS, head = blockIdx.x / BLOCKS % job.heads;
     int cut = blockIdx.x / BLOCKS / job.heads, row = threadIdx.x, sequence = cuts[cut].sequence;
-    if (sequence < 0 || !cuts[cut].first) return;
+    auto opens = [&](int at) { return REVERSE ? cuts[at].last : cuts[at].first; };
+    if (sequence < 0 || !opens(cut)) return;
     int columns = row < KEYS ? min(VALUES - first, COLUMNS) : 0;
     float state[COLUMNS] = {};
     do {
@@ -29,15 +32,17 @@ extern "C" __global__ void __launch_bounds__(DELTA_SCAN_THREADS)
             if (i < columns) state[i] = mine[i], mine[i] = start;
         }
         // No decay makes a part forget an infinity or a NaN.
-        if (!finite) atomicMax(&horizons[part * KEY_SLICES], 1 << 30);
+        if (!REVERSE && !finite) atomicMax(&horizons[part * KEY_SLICES], 1 << 30);
         __syncthreads();
-        if (cuts[cut].first || row >= KEYS) continue;
-        const float *weights = transitions + part * KEYS * KEYS + row; // stored transposed
+        if (cuts[cut].first || opens(cut) || row >= KEYS) continue;
+        const float *weights = transitions + part * KEYS * KEYS; // stored transposed
 #pragma unroll 16
         for (int key = 0; key < KEYS; key++)
 #pragma unroll
-            for (int i = 0; i < COLUMNS; i++) state[i] += weights[key * KEYS] * shared[key][i];
-    } while (!cuts[cut++].last);
+            for (int i = 0; i < COLUMNS; i++)
+                state[i] += weights[REVERSE ? row * KEYS + key : key * KEYS + row] * shared[key][i];
+    } while (REVERSE ? !cuts[cut--].first : !cuts[cut++].last);
+    if (!final) return;
     final += sequence * job.final.batch + head * job.final.head + row * VALUES + first;
 #pragma unroll
     for (int i = 0; i < COLUMNS; i++)

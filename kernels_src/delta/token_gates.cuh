@@ -7,6 +7,18 @@
 // In units of log 2. Its exponential is 0, and sums of it still leave bits for their differences.
 constexpr float LEAST_GATE = -150;
 
+// G in units of log 2, for the token that has this lane's number in its half of the warp.
+__device__ __forceinline__ float running_gates(const chunk &c) {
+    int token = lt::lane_index() % CHUNK;
+    float gate = c.gate[token] * LOG2_E, running = gate < LEAST_GATE ? LEAST_GATE : gate;
+#pragma unroll
+    for (int distance = 1; distance < CHUNK; distance *= 2) {
+        float before = __shfl_up_sync(lt::all_lanes, running, distance, CHUNK);
+        running += token >= distance ? before : 0;
+    }
+    return running;
+}
+
 // Says whether a gate was above 0.
 __device__ __forceinline__ bool apply_gates(chunk &c) {
     square kk = gram(c, 0, 0), qk = gram(c, 1, 0);
@@ -20,13 +32,7 @@ __device__ __forceinline__ bool apply_gates(chunk &c) {
         }
     }
 
-    int token = lt::lane_index() % CHUNK;
-    float gate = c.gate[token] * LOG2_E, running = gate < LEAST_GATE ? LEAST_GATE : gate;
-#pragma unroll
-    for (int distance = 1; distance < CHUNK; distance *= 2) {
-        float before = __shfl_up_sync(lt::all_lanes, running, distance, CHUNK);
-        running += token >= distance ? before : 0;
-    }
+    float running = running_gates(c);
     auto sum_to = [&](int last) { return __shfl_sync(lt::all_lanes, running, last); };
     float total = sum_to(CHUNK - 1), of_row[2], written[2];
 #pragma unroll
@@ -53,5 +59,5 @@ __device__ __forceinline__ bool apply_gates(chunk &c) {
         c.write[row] = written[i] * lt::ptx::exp2(total - of_row[i]);
     }
     if (lt::lane_index() < 2) c.decay[lt::lane_index()] = lt::ptx::exp2(total);
-    return gate > 0;
+    return c.gate[lt::lane_index() % CHUNK] > 0;
 }

@@ -321,4 +321,16 @@ Tensor = ffi.metatype("lt_tensor", {
 tensor.blank = Tensor
 tensor.methods = methods
 
+---Takes over the tensor in a field of a C struct, if there is one.
+---@param field any
+---@return lt.Tensor?
+function tensor.take(field)
+  if field.storage == nil then
+    return nil
+  end
+  local moved = Tensor()
+  ffi.copy(moved, field, ffi.sizeof(moved) --[[@as integer]])
+  return moved
+end
+
 return tensor

@@ -1,27 +1,23 @@
--- The delta rule's forward pass beside flash-linear-attention (FLA). Times are cold, in microseconds.
+-- The delta rule beside flash-linear-attention (FLA): forward, and forward with backward.
 
 local lt = require "lunatile"
 local support = require "support"
+local system = require "lunatile.system"
 local testing = require "lunatile.testing"
 
-support.begin "Delta rule"
-
-local function random_lengths(total)
-  local lengths = {}
-  while total > 0 do
-    local length = math.random(16, 4096)
-    lengths[#lengths + 1] = total - length < 16 and total or length
-    total = total - lengths[#lengths]
+local function offsets_of(total, next_length)
+  local offsets = { 0 }
+  while offsets[#offsets] < total do
+    local reached = offsets[#offsets] + next_length()
+    offsets[#offsets + 1] = total - reached < 16 and total or reached
   end
-  return lengths
+  return offsets
 end
 
 local function equal_lengths(count, length)
-  local lengths = {}
-  for i = 1, count do
-    lengths[i] = length
-  end
-  return lengths
+  return offsets_of(count * length, function()
+    return length
+  end)
 end
 
 local function unit_rows(shape)
@@ -30,144 +26,203 @@ local function unit_rows(shape)
 end
 
 local function inputs_of(case)
-  local shape, scalars = case.shape, { unpack(case.shape, 1, 3) }
+  local shape, scalars, dtype = case.shape, { unpack(case.shape, 1, 3) }, case.dtype or "bfloat16"
   local gates = case.op == "gated" and scalars or shape
   local g = case.strong and lt.rand(gates):log() * 8
     or case.op == "dplr" and lt.randn(gates):sigmoid() * -0.6065
     or lt.randn(gates):sigmoid():log() / (case.faint and 1e4 or 4)
-  local inputs = {
-    q = unit_rows(shape):to "bfloat16",
-    k = unit_rows(shape):to "bfloat16",
-    v = lt.randn(shape, "bfloat16"),
-  }
+  local keys = { shape[1], shape[2], case.key_heads or shape[3], shape[4] }
+  local inputs =
+    { q = unit_rows(keys):to(dtype), k = unit_rows(keys):to(dtype), v = lt.randn(shape, dtype) }
   if case.op == "dplr" then
     local removed = unit_rows(shape)
-    inputs.a, inputs.gk = (-removed):to "bfloat16", g:to "bfloat16"
-    inputs.b = (removed * lt.randn(shape):sigmoid()):to "bfloat16"
+    inputs.a, inputs.gk = (-removed):to(dtype), g:to(dtype)
+    inputs.b = (removed * lt.randn(shape):sigmoid()):to(dtype)
   else
-    inputs.g, inputs.beta = g, lt.randn(scalars):sigmoid():to "bfloat16"
+    inputs.g, inputs.beta = g, lt.randn(scalars):sigmoid():to(dtype)
   end
   return inputs
 end
 
 math.randomseed(2027)
-local lengths = random_lengths(32768)
-local cases = {
-  { op = "dplr", shape = { 8, 4096, 64, 64 } },
-  { op = "dplr", shape = { 8, 4096, 32, 128 } },
-  { op = "dplr", shape = { 1, 32768, 64, 64 } },
-  { op = "gated", shape = { 8, 4096, 32, 128 } },
-  { op = "gated", shape = { 1, 32768, 32, 128 } },
-  { op = "kda", shape = { 4, 4096, 32, 128 } },
-  { op = "kda", shape = { 1, 32768, 32, 128 } },
-  { op = "dplr", shape = { 8, 4096, 64, 50 } },
-  { op = "dplr", shape = { 8, 4096, 32, 100 } },
-  { op = "dplr", shape = { 8, 4096, 64, 64 }, strong = true },
-  { op = "gated", shape = { 8, 4096, 32, 128 }, strong = true },
-  { op = "kda", shape = { 4, 4096, 32, 128 }, strong = true },
-  { op = "gated", shape = { 256, 1, 32, 128 }, decode = true },
-  { op = "kda", shape = { 256, 1, 32, 128 }, decode = true },
-  { op = "dplr", shape = { 256, 1, 32, 128 }, decode = true },
-}
+local ragged = offsets_of(32768, function()
+  return math.random(16, 4096)
+end)
 
--- These come last, or their small sizes would choose FLA's configurations.
-local checks, requests = {}, { unpack(cases) }
-for i, size in ipairs { { "dplr", 64, 64 }, { "gated", 32, 128 }, { "kda", 32, 128 } } do
-  local case =
-    { op = size[1], shape = { 1, 256, size[2], size[3] }, folder = support.make_folder() }
-  checks[i], requests[#requests + 1] = { case = case, inputs = inputs_of(case) }, case
-  for name, x in pairs(checks[i].inputs) do
-    support.write_floats(("%s/%s.bin"):format(case.folder, name), x)
-  end
-end
-local peers = support.peers("delta", requests)
-
-for _, case in ipairs {
-  { op = "dplr", shape = { 1, 32768, 64, 64 }, lengths = lengths },
-  { op = "gated", shape = { 1, 32768, 32, 128 }, lengths = lengths },
-  { op = "gated", shape = { 1, 4096 * 63, 4, 128 }, lengths = equal_lengths(4096, 63) },
-  { op = "gated", shape = { 1, 4096 * 64, 4, 128 }, lengths = equal_lengths(4096, 64) },
+local forward = {
+  { op = "dplr", shape = { 8, 4096, 64, 64 }, peer = true },
+  { op = "dplr", shape = { 8, 4096, 32, 128 }, peer = true },
+  { op = "dplr", shape = { 1, 32768, 64, 64 }, peer = true },
+  { op = "gated", shape = { 8, 4096, 32, 128 }, peer = true },
+  { op = "gated", shape = { 1, 32768, 32, 128 }, peer = true },
+  { op = "kda", shape = { 4, 4096, 32, 128 }, peer = true },
+  { op = "kda", shape = { 1, 32768, 32, 128 }, peer = true },
+  { op = "dplr", shape = { 8, 4096, 64, 50 }, peer = true },
+  { op = "dplr", shape = { 8, 4096, 32, 100 }, peer = true },
+  { op = "dplr", shape = { 8, 4096, 64, 64 }, strong = true, peer = true },
+  { op = "gated", shape = { 8, 4096, 32, 128 }, strong = true, peer = true },
+  { op = "kda", shape = { 4, 4096, 32, 128 }, strong = true, peer = true },
+  { op = "gated", shape = { 256, 1, 32, 128 }, decode = true, peer = true },
+  { op = "kda", shape = { 256, 1, 32, 128 }, decode = true, peer = true },
+  { op = "dplr", shape = { 256, 1, 32, 128 }, decode = true, peer = true },
+  { op = "dplr", shape = { 1, 32768, 64, 64 }, offsets = ragged },
+  { op = "gated", shape = { 1, 32768, 32, 128 }, offsets = ragged },
+  { op = "gated", shape = { 1, 4096 * 63, 4, 128 }, offsets = equal_lengths(4096, 63) },
+  { op = "gated", shape = { 1, 4096 * 64, 4, 128 }, offsets = equal_lengths(4096, 64) },
   { op = "gated", shape = { 1, 32768, 32, 128 }, faint = true },
   { op = "gated", shape = { 1, 327680, 32, 128 } },
   { op = "gated", shape = { 1, 32768, 4, 128 } },
   { op = "gated", shape = { 3, 700, 12, 96 } },
   { op = "kda", shape = { 4, 4096, 16, 256 } },
-} do
-  cases[#cases + 1] = case
-end
+}
 
-local function bytes_of(x)
-  return x:numel() * tonumber(x.dtype:match "%d+") / 8
-end
-
--- Of the first 512 tokens of one head, as the reference is slow.
-local function error_of(case, inputs, o)
-  local function corner(x)
-    return x:narrow(1, 1, 1)
-      :narrow(2, 1, math.min(512, case.lengths and case.lengths[1] or x.shape[2]))
-      :narrow(3, 1, 1)
-  end
-  local part = {}
-  for name, x in pairs(inputs) do
-    part[name] = corner(x)
-  end
-  return ("%.4f"):format(testing.rms_error(corner(o), (lt.reference.delta[case.op](part))))
-end
+-- FLA's gated backward pass refuses to run on Hopper with Triton 3.6.
+local training = {
+  { op = "dplr", shape = { 8, 4096, 64, 64 }, peer = true },
+  { op = "dplr", shape = { 8, 4096, 32, 128 }, peer = true },
+  { op = "dplr", shape = { 1, 32768, 64, 64 }, peer = true },
+  { op = "kda", shape = { 4, 4096, 32, 128 }, peer = true },
+  { op = "kda", shape = { 1, 32768, 32, 128 }, peer = true },
+  { op = "gated", shape = { 8, 4096, 32, 128 } },
+  { op = "gated", shape = { 8, 4096, 32, 128 }, key_heads = 16 },
+  { op = "gated", shape = { 1, 32768, 32, 128 }, offsets = ragged },
+  { op = "gated", shape = { 1, 32768, 4, 128 }, faint = true },
+  { op = "dplr", shape = { 8, 4096, 64, 50 } },
+  { op = "kda", shape = { 4, 4096, 32, 128 }, strong = true },
+  { op = "kda", shape = { 4, 4096, 16, 256 } },
+  { op = "kda", shape = { 4, 4096, 32, 128 }, dtype = "float32" },
+}
 
 local function label(case)
   local words = { case.op .. " " .. table.concat(case.shape, ", ") }
-  words[#words + 1] = case.lengths and ("%d sequences"):format(#case.lengths)
+  words[#words + 1] = case.offsets and ("%d sequences"):format(#case.offsets - 1)
   words[#words + 1] = case.strong and "gates near -8" or case.faint and "almost no decay" or nil
+  words[#words + 1] = case.key_heads and ("%d key heads, l2norm"):format(case.key_heads)
+    or case.dtype
   return table.concat(words, "; ")
 end
 
-support.floor_us(0)
-support.header("B, T, H, K = V", "lunatile", "Floor", "FLA", "Speed-up", "Error", "Workspace, MB")
-for i, case in ipairs(cases) do
-  local tensors, arguments, bytes = inputs_of(case), {}, 0
+local requests = {}
+for _, cases in ipairs { forward, training } do
+  for _, case in ipairs(cases) do
+    case.label, case.backward = label(case), cases == training
+    requests[#requests + 1], case.request = case, #requests + 1
+  end
+end
+
+-- The small cases come last, or their sizes would choose FLA's configurations.
+local checks = {}
+local peers = system.with_folder(function(folder)
+  for i, size in ipairs { { "dplr", 64, 64 }, { "gated", 32, 128 }, { "kda", 32, 128 } } do
+    local case = {
+      op = size[1],
+      shape = { 1, 256, size[2], size[3] },
+      path = ("%s/%d.safetensors"):format(folder, i),
+    }
+    checks[i], requests[#requests + 1] =
+      { label = label(case), case = case, inputs = inputs_of(case) }, case
+    lt.save(case.path, checks[i].inputs)
+  end
+  local times = support.peers("delta", requests)
+  for _, check in ipairs(checks) do
+    check.theirs = lt.load(check.case.path).o
+  end
+  return times
+end)
+
+-- The first 512 tokens of the first head, as the reference is slow.
+local function corner_of(case, tensors)
+  local part, length = {}, math.min(512, case.offsets and case.offsets[2] or case.shape[2])
   for name, x in pairs(tensors) do
-    arguments[name], bytes = x, bytes + bytes_of(x)
+    part[name] = lt.is_tensor(x)
+        and #x.shape > 2
+        and x:narrow(1, 1, 1):narrow(2, 1, length):narrow(3, 1, 1)
+      or nil
   end
-  if case.lengths then
-    local offsets = { 0 }
-    for j, length in ipairs(case.lengths) do
-      offsets[j + 1] = offsets[j] + length
-    end
-    arguments.cu_seqlens = lt.tensor(offsets, "int32")
+  return part
+end
+
+local function arguments_of(case)
+  local arguments, bytes = inputs_of(case), 0
+  for _, x in pairs(arguments) do
+    bytes = bytes + support.bytes(x)
   end
-  local o, state = lt.delta[case.op](arguments)
+  arguments.cu_seqlens = case.offsets and lt.tensor(case.offsets, "int32")
+  arguments.l2norm = case.key_heads and true
+  return arguments, bytes
+end
+
+local function with_peer(case, columns)
+  return function(timing)
+    columns.fla_us = peers[case.request].fla_us
+    columns.speed_up = columns.fla_us and columns.fla_us / timing.median_us
+    return columns
+  end
+end
+
+support.cases("delta_forward", forward, support.COLD, function(case)
+  local run, arguments, bytes = lt.delta[case.op], arguments_of(case)
+  local o, state = run(arguments)
+  local want = lt.reference.delta[case.op](corner_of(case, arguments))
   if case.decode then
     arguments.initial_state, arguments.inplace = state:copy(lt.randn(state.shape)), true
   end
-  bytes = bytes + bytes_of(o) + bytes_of(state) * (case.decode and 2 or 1)
-  local time = lt.bench(function()
-    lt.delta[case.op](arguments):free()
-  end, { seconds = 0.05, warm = false, wall = false }).median_us
-  local fla = peers[i].fla
-  support.row(
-    label(case),
-    time,
-    support.floor_us(bytes),
-    fla,
-    fla and fla / time,
-    error_of(case, tensors, o),
-    lt.explain(lt.delta[case.op], arguments).workspace / 1e6
-  )
+  local columns = {
+    rms_error = testing.rms_error(corner_of(case, { o })[1], want),
+    workspace_mb = lt.explain(run, arguments).workspace / 1e6,
+  }
+  return function()
+    run(arguments):free()
+  end, {
+    bytes = bytes + support.bytes(o, state, case.decode and state or nil),
+    columns = with_peer(case, columns),
+  }
+end)
+
+-- With d_o zero outside a corner, that corner's gradients are those of the corner alone.
+local function worst_error(case, arguments, d_o)
+  local given = { d_o = lt.zeros(d_o.shape, d_o.dtype) }
+  for name, value in pairs(arguments) do
+    given[name] = value
+  end
+  local part, worst = corner_of(case, given), 0
+  part.d_o:copy(corner_of(case, { d_o })[1])
+  part.l2norm = arguments.l2norm
+  local got = corner_of(case, lt.delta[case.op .. "_backward"](given))
+  for name, want in pairs(lt.reference.delta[case.op .. "_backward"](part)) do
+    worst = math.max(worst, testing.rms_error(got[name], want))
+  end
+  return worst
 end
 
-support.header("Relative RMS error on the same data", "lunatile", "FLA", "Between them")
-for _, check in ipairs(checks) do
-  local ours, want =
-    lt.delta[check.case.op](check.inputs), lt.reference.delta[check.case.op](check.inputs)
-  local theirs = support.read_floats(check.case.folder .. "/o.bin", ours.shape)
-  local function error_text(got, wanted)
-    return got and ("%.4f"):format(testing.rms_error(got, wanted))
+support.cases("delta_training", training, support.COLD, function(case)
+  local run, back, arguments, bytes =
+    lt.delta[case.op], lt.delta[case.op .. "_backward"], arguments_of(case)
+  local d_o = lt.randn(case.shape, arguments.v.dtype)
+  local columns = { worst_rms_error = worst_error(case, arguments, d_o) }
+  arguments.save, arguments.d_o = true, d_o
+  columns.memory_over_inputs = lt.explain(back, arguments).workspace / bytes
+  local function step()
+    arguments.d_o, arguments.saved = nil, nil
+    local o, _, saved = run(arguments)
+    arguments.d_o, arguments.saved = d_o, saved
+    for _, gradient in pairs(back(arguments)) do
+      gradient:free()
+    end
+    o:free()
+    saved.work:free()
   end
-  support.row(
-    label(check.case),
-    error_text(ours, want),
-    error_text(theirs, want),
-    error_text(theirs, ours)
-  )
-  support.remove_folder(check.case.folder)
-end
+  return step, { bytes = 3 * bytes + 2 * support.bytes(d_o), columns = with_peer(case, columns) }
+end)
+
+support.cases("delta_errors", checks, support.COLD, function(check)
+  local run, want = lt.delta[check.case.op], lt.reference.delta[check.case.op](check.inputs)
+  return function()
+    run(check.inputs)
+  end, {
+    columns = {
+      rms_error = testing.rms_error(run(check.inputs), want),
+      rms_error_of_fla = check.theirs and testing.rms_error(check.theirs, want),
+    },
+  }
+end)

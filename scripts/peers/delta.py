@@ -1,4 +1,4 @@
-"""flash-linear-attention's forward delta rules, timed, or run on the tensors in a folder.
+"""flash-linear-attention's delta rules, timed, or run on the tensors in a file.
 
 FLA's autotuning ignores the batch size and the length, and its choices stay in Triton's cache. So
 the first case of a kind chooses the configurations of all later ones: put the large cases first.
@@ -6,14 +6,14 @@ the first case of a kind chooses the configurations of all later ones: put the l
 
 import sys
 import traceback
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
-from itertools import accumulate
-from pathlib import Path
 from typing import Any
 
 import torch
 from fla import ops
+from safetensors.torch import load_file, save_file
 from timing import Case, cold_us, serve
 from torch.nn.functional import logsigmoid, normalize
 
@@ -58,23 +58,6 @@ def random_inputs(op: str, shape: list[int], strong: bool) -> Tensors:
     return {name: rounded(name, tensor) for name, tensor in x.items()}
 
 
-def read_floats(path: Path, shape: list[int]) -> torch.Tensor:
-    return torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.float32).view(shape)
-
-
-def write_floats(path: Path, x: torch.Tensor) -> None:
-    path.write_bytes(x.float().cpu().numpy().tobytes())
-
-
-def packing(case: Case) -> Tensors:
-    if not case.get("lengths"):
-        return {}
-    offsets = list(accumulate((int(length) for length in case["lengths"]), initial=0))
-    if offsets[-1] != case["shape"][1]:
-        raise ValueError(f"the lengths add up to {offsets[-1]}, not to T")
-    return {"cu_seqlens": torch.tensor(offsets, dtype=torch.int64, device="cuda")}
-
-
 def chunk_settings(op: str, head_size: int, strong: bool) -> list[dict[str, Any]]:
     """The settings worth timing. safe_gate promises gates above -5; gated has no such setting."""
     if op == "dplr" and head_size <= 64 and not strong:
@@ -84,43 +67,40 @@ def chunk_settings(op: str, head_size: int, strong: bool) -> list[dict[str, Any]
     return [{}]
 
 
-def run_on_folder(case: Case, shape: list[int]) -> None:
+def run_on_file(case: Case) -> None:
     """Uses FLA's default setting, which holds for any gates."""
-    folder = Path(case["folder"])
-    inputs = {
-        name: rounded(name, read_floats(folder / f"{name}.bin", size))
-        for name, size in input_shapes(case["op"], shape).items()
-    }
-    o, state = CHUNKED[case["op"]](**inputs, **packing(case), output_final_state=True)
-    write_floats(folder / "o.bin", o)
-    write_floats(folder / "state.bin", state)
+    o, _ = CHUNKED[case["op"]](**load_file(case["path"], "cuda"), output_final_state=True)
+    save_file({"o": o.contiguous()}, case["path"])
+
+
+def with_backward(forward: Callable[[], Any], inputs: Tensors) -> Callable[[], object]:
+    leaves = [x.requires_grad_() for x in inputs.values()]
+    d_o = torch.randn_like(inputs["v"])
+    return lambda: torch.autograd.grad(forward()[0], leaves, d_o)
 
 
 def best_us(case: Case, shape: list[int]) -> float:
     op, strong = case["op"], bool(case.get("strong"))
     batch, _, heads, head_size = shape
     torch.manual_seed(0)
-    inputs = random_inputs(op, shape, strong) | packing(case)
+    inputs = random_inputs(op, shape, strong)
     if case.get("decode"):
-        sequences = len(case["lengths"]) if case.get("lengths") else batch
-        state = torch.randn(sequences, heads, head_size, head_size, device="cuda")
+        state = torch.randn(batch, heads, head_size, head_size, device="cuda")
         kernel, settings = RECURRENT[op], [{"initial_state": state}]
     else:
         kernel, settings = CHUNKED[op], chunk_settings(op, head_size, strong)
-    return min(
-        cold_us(partial(kernel, **inputs, **setting, output_final_state=True))
-        for setting in settings
-    )
+    calls = [partial(kernel, **inputs, **setting, output_final_state=True) for setting in settings]
+    return min(cold_us(with_backward(call, inputs) if case["backward"] else call) for call in calls)
 
 
 def measure(case: Case) -> dict[str, float]:
     try:
         # Triton prints its compiler's errors and its autotuner's log on stdout.
-        with torch.no_grad(), redirect_stdout(sys.stderr):
-            shape = [int(size) for size in case["shape"]]
-            if not case.get("folder"):
-                return {"fla": best_us(case, shape)}
-            run_on_folder(case, shape)
+        with redirect_stdout(sys.stderr):
+            if case.get("peer"):
+                return {"fla_us": best_us(case, [int(size) for size in case["shape"]])}
+            if case.get("path"):
+                run_on_file(case)
     except Exception:
         print(f"FLA failed on {case.get('op')} {case.get('shape')}:", file=sys.stderr)
         traceback.print_exc()

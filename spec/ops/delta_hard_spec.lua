@@ -48,34 +48,21 @@ describe("lt.delta", function()
     )
   end
 
-  local function faint(shape)
-    return lt.rand(shape) * -1e-4
-  end
-
-  local function with_keys(rule, tokens, keys, strength)
-    local given = inputs(rule, { 1, tokens, 1, 64, gates = faint })
-    keys = (keys / (keys * keys):sum(4):sqrt():view { 1, -1, 1, 1 })
-      :expand(given.k.shape)
-      :to "bfloat16"
-    given.q, given.k = keys, keys
-    if rule == "dplr" then
-      given.a, given.b = -keys, (keys:to "float32" * strength):to "bfloat16"
-    else
-      given.beta = lt.full(given.beta.shape, strength, "bfloat16")
-    end
-    return given
-  end
-
   for _, rule in ipairs(support.RULES) do
     helpers.it_on_gpu(rule .. " survives one key repeated for 16,384 tokens #huge", function()
-      agrees(rule, with_keys(rule, 16384, lt.randn { 1, 1, 1, 64 }, 0.99), 0.05)
+      agrees(rule, support.with_keys(rule, 16384, lt.randn { 1, 1, 1, 64 }, 0.99), 0.05)
     end)
 
     it(rule .. " survives a repeated key, and correlated keys", function()
-      agrees(rule, with_keys(rule, 512, lt.randn { 1, 1, 1, 64 }, 0.99), 0.05)
+      agrees(rule, support.with_keys(rule, 512, lt.randn { 1, 1, 1, 64 }, 0.99), 0.05)
       agrees(
         rule,
-        with_keys(rule, 1024, lt.randn { 1, 1, 1, 64 } + lt.randn { 1, 1024, 1, 64 } * 0.3, 0.9),
+        support.with_keys(
+          rule,
+          1024,
+          lt.randn { 1, 1, 1, 64 } + lt.randn { 1, 1024, 1, 64 } * 0.3,
+          0.9
+        ),
         0.02
       )
     end)

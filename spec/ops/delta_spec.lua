@@ -191,10 +191,10 @@ describe("lt.delta", function()
 
   it("takes head sizes from 1 to 256", function()
     for _, case in ipairs { { "kda", 256, 256 }, { "dplr", 1, 1 }, { "gated", 33, 131 } } do
-      local given = inputs(case[1], { 1, 100, 1, case[2], V = case[3] })
+      local given = inputs(case[1], { 1, 170, 1, case[2], V = case[3] })
       agrees(
         case[1],
-        with(given, { part_length = 32, initial_state = lt.randn { 1, 1, case[2], case[3] } }),
+        with(given, { part_length = 64, initial_state = lt.randn { 1, 1, case[2], case[3] } }),
         0.007
       )
       agrees(case[1], narrowed(given, 2, 1, 3))
@@ -210,11 +210,11 @@ describe("lt.delta", function()
 
   it("keeps the state of a cut sequence with a gate above 0", function()
     local given = with(
-      inputs("gated", { 1, 100, 1, 64 }),
+      inputs("gated", { 1, 170, 1, 64 }),
       { initial_state = lt.ones { 1, 1, 64, 64 }, inplace = true }
     )
-    given.g:select(2, 90):fill(1)
-    lt.delta.gated(with(given, { part_length = 32 }))
+    given.g:select(2, 160):fill(1)
+    lt.delta.gated(with(given, { part_length = 64 }))
     helpers.raises("a gate above 0", lt.synchronize)
     assert.allclose(given.initial_state, lt.ones { 1, 1, 64, 64 })
   end)

@@ -72,4 +72,57 @@ function delta.agrees(rule, inputs, tolerance)
   return unpack(got)
 end
 
+local function faint(shape)
+  return lt.rand(shape) * -1e-4
+end
+
+-- Inputs with these keys as q and k, and almost no decay.
+function delta.with_keys(rule, tokens, keys, strength)
+  local given = delta.inputs(rule, { 1, tokens, 1, 64, gates = faint })
+  keys = (keys / (keys * keys):sum(4):sqrt():view { 1, -1, 1, 1 })
+    :expand(given.k.shape)
+    :to "bfloat16"
+  given.q, given.k = keys, keys
+  if rule == "dplr" then
+    given.a, given.b = -keys, (keys:to "float32" * strength):to "bfloat16"
+  else
+    given.beta = lt.full(given.beta.shape, strength, "bfloat16")
+  end
+  return given
+end
+
+-- Adds the gradients of the output and the final state, and an initial state.
+function delta.for_backward(inputs)
+  local shape, offsets = inputs.v.shape, inputs.cu_seqlens
+  local count = lt.is_tensor(offsets) and offsets:numel() or offsets and #offsets
+  local state = { count and count - 1 or shape[1], shape[3], inputs.k.shape[4], shape[4] }
+  return delta.with({
+    d_o = lt.randn(shape, inputs.v.dtype),
+    d_state = lt.randn(state) * 0.03,
+    initial_state = lt.randn(state) * 0.1,
+  }, inputs)
+end
+
+function delta.forward_part(arguments)
+  local part = delta.with(arguments, {})
+  part.d_o, part.d_state, part.saved = nil, nil, nil
+  return part
+end
+
+-- By default to flash-linear-attention's tolerances. A `limits` entry of math.huge asks only for
+-- finite values.
+function delta.gradients_agree(rule, arguments, limits)
+  local want = lt.reference.delta[rule .. "_backward"](arguments)
+  local got = lt.delta[rule .. "_backward"](arguments)
+  for name, x in pairs(want) do
+    local limit = limits and (limits[name] or limits[1])
+      or (name == "g" or name == "beta") and 0.02
+      or 0.008
+    local found = testing.rms_error(got[name], x)
+    assert(found <= limit and found < math.huge, ("%s's d%s errs by %g"):format(rule, name, found))
+    assert.equal(arguments[name].dtype, got[name].dtype)
+  end
+  return got
+end
+
 return delta

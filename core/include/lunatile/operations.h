@@ -46,6 +46,12 @@ lt_status lt_matmul_explain(const lt_tensor *a, const lt_tensor *b,
 typedef enum lt_delta_rule { LT_DPLR, LT_GATED, LT_KDA } lt_delta_rule;
 typedef enum lt_delta_method { LT_DELTA_ANY, LT_DELTA_CHUNKS, LT_DELTA_TOKENS } lt_delta_method;
 
+/* What a forward call keeps for the backward one. Release `work`. */
+typedef struct lt_delta_saved {
+    lt_tensor work;
+    char made_for[384];
+} lt_delta_saved;
+
 /* In every field after the rule, 0 is the default. */
 typedef struct lt_delta_args {
     lt_delta_rule rule;
@@ -63,6 +69,8 @@ typedef struct lt_delta_args {
     /* For experiments: these override the planner. */
     lt_delta_method method;
     int32_t max_align, part_length;
+    lt_delta_saved *saved;          /* NULL, or filled in by lt_delta for lt_delta_backward */
+    const lt_tensor *d_o, *d_state; /* for lt_delta_backward; `d_state` may be NULL */
 } lt_delta_args;
 
 /* With `inplace`, `state` receives a reference to the initial state. A gate above 0, or bad offsets
@@ -70,6 +78,16 @@ typedef struct lt_delta_args {
 lt_status lt_delta(const lt_delta_args *args, lt_tensor *output, lt_tensor *state);
 /* Gives new float64 tensors, and only reads the initial state. */
 lt_status lt_delta_reference(const lt_delta_args *args, lt_tensor *output, lt_tensor *state);
+
+/* Each has its input's shape and dtype, or is zeroed if there is no such input. Release each. */
+typedef struct lt_delta_gradients {
+    lt_tensor q, k, v, a, b, gate, beta, initial_state;
+} lt_delta_gradients;
+
+/* Saved work that came from other values makes the next wait or read fail. */
+lt_status lt_delta_backward(const lt_delta_args *args, lt_delta_gradients *gradients);
+lt_status lt_delta_backward_reference(const lt_delta_args *args, lt_delta_gradients *gradients);
+/* Stands for lt_delta_backward if there is a `d_o`. The workspace includes the saved work. */
 lt_status lt_delta_explain(const lt_delta_args *args, lt_plan *plan);
 
 /* ---- Groups of ranks. They last as long as the process, and one thread uses them all. ---- */

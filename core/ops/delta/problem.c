@@ -6,7 +6,7 @@
 
 #include "runtime/util.h"
 
-enum { LARGEST_HEAD = 256, MOST_TOKENS = 2000000000, MOST_STATES = 1 << 27 };
+enum { MOST_TOKENS = 2000000000, MOST_STATES = 1 << 27 };
 
 const char *delta_input_name(const delta_problem *problem, int input) {
     static const char *const names[DELTA_INPUTS] = {"q", "k", "v", "a", "b", "g", "beta"};
@@ -24,9 +24,9 @@ static lt_status check_heads(const lt_tensor *x, const lt_context *context, cons
     if (!lt_dtype_is_float(x->type) || x->type == LT_FLOAT64)
         return BAD_ARGUMENT("expected float16, bfloat16 or float32, got %s",
                             lt_dtype_name(x->type));
-    if (x->dims.rank != 4 || x->dims.size[3] < 1 || x->dims.size[3] > LARGEST_HEAD)
+    if (x->dims.rank != 4 || x->dims.size[3] < 1 || x->dims.size[3] > DELTA_LARGEST_HEAD)
         return BAD_ARGUMENT("expected the shape %s with a head size of 1 to %d, got %s", layout,
-                            LARGEST_HEAD, shape_show(&x->dims).text);
+                            DELTA_LARGEST_HEAD, shape_show(&x->dims).text);
     if (x->dims.size[1] > MOST_TOKENS)
         return BAD_ARGUMENT("expected at most %d tokens, got %" PRId64, MOST_TOKENS,
                             x->dims.size[1]);
@@ -101,17 +101,18 @@ lt_status delta_problem_check(const lt_delta_args *args, delta_problem *p) {
     LT_TRY_IN(check_heads(args->v, tensor_context(args->q), "[B, T, HV, V]"), "v: ");
     const int64_t *size = args->q->dims.size;
     bool dplr = args->rule == LT_DPLR;
-    *p = (delta_problem){
-        .args = *args,
-        .inputs = {args->q, args->k, args->v, args->a, args->b, args->gate, args->beta},
-        .batch = size[0],
-        .tokens = size[1],
-        .key_heads = size[2],
-        .keys = size[3],
-        .heads = dplr ? size[2] : args->v->dims.size[2],
-        .values = args->v->dims.size[3],
-        .per_channel = args->rule != LT_GATED,
-        .scale = args->scale ? *args->scale : 1 / sqrt((double)size[3])};
+    *p = (delta_problem){.args = *args,
+                         .inputs = {args->q, args->k, args->v, args->a, args->b, args->gate,
+                                    args->beta, args->initial_state},
+                         .batch = size[0],
+                         .tokens = size[1],
+                         .key_heads = size[2],
+                         .keys = size[3],
+                         .heads = dplr ? size[2] : args->v->dims.size[2],
+                         .values = args->v->dims.size[3],
+                         .trains = args->saved || args->d_o,
+                         .per_channel = args->rule != LT_GATED,
+                         .scale = args->scale ? *args->scale : 1 / sqrt((double)size[3])};
     if (p->key_heads ? p->heads % p->key_heads : p->heads)
         return BAD_ARGUMENT("v: expected a multiple of q's %" PRId64 " heads, got %" PRId64,
                             p->key_heads, p->heads);
@@ -131,4 +132,27 @@ lt_status delta_problem_check(const lt_delta_args *args, delta_problem *p) {
     p->state_shape = (lt_shape){4, {p->sequences, p->heads, p->keys, p->values}};
     LT_TRY_IN(check_initial_state(p), "initial_state: ");
     return LT_OK;
+}
+
+static lt_status check_gradient(const delta_problem *p, const lt_tensor *x, lt_shape shape,
+                                const char *layout) {
+    LT_TRY(tensor_check(x, tensor_context(p->args.q)));
+    if (x->type != p->args.q->type && x->type != LT_FLOAT32)
+        return BAD_ARGUMENT("expected float32 or q's dtype, got %s", lt_dtype_name(x->type));
+    return check_shape(x, shape, layout);
+}
+
+lt_status delta_backward_check(const lt_delta_args *args, delta_problem *p) {
+    if (args && args->inplace)
+        return BAD_ARGUMENT("inplace: the forward call has overwritten the initial state; leave "
+                            "inplace out, and give a copy of that state from before the call");
+    LT_TRY(delta_problem_check(args, p));
+    LT_TRY_IN(check_gradient(p, args->d_o, args->v->dims, "[B, T, HV, V]"), "d_o: ");
+    if (args->d_state)
+        LT_TRY_IN(check_gradient(p, args->d_state, p->state_shape, "[N, HV, K, V]"), "d_state: ");
+    return LT_OK;
+}
+
+void delta_gradients_release(delta_gradients *gradients) {
+    for (int i = 0; i < DELTA_GRADIENTS; i++) lt_tensor_release(&gradients->all[i]);
 }

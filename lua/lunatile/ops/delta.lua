@@ -12,27 +12,52 @@ local C = core.C
 local lt = require "lunatile.public"
 
 ---@class lt.DeltaArguments
----@field q lt.Tensor
----@field k lt.Tensor
----@field v lt.Tensor
----@field a? lt.Tensor dplr
----@field b? lt.Tensor dplr
----@field gk? lt.Tensor dplr
----@field g? lt.Tensor gated and kda
----@field beta? lt.Tensor gated and kda
----@field l2norm? boolean gated and kda
----@field scale? number
----@field initial_state? lt.Tensor
----@field cu_seqlens? lt.Tensor|integer[]
----@field inplace? boolean
----@field method? "chunks"|"tokens"
+---@field q lt.Tensor [B, T, H, K]
+---@field k lt.Tensor [B, T, H, K]
+---@field v lt.Tensor [B, T, HV, V]
+---@field a? lt.Tensor dplr: [B, T, H, K]
+---@field b? lt.Tensor dplr: [B, T, H, K]
+---@field gk? lt.Tensor dplr: [B, T, H, K], logarithms
+---@field g? lt.Tensor gated: [B, T, HV]; kda: [B, T, HV, K]; logarithms
+---@field beta? lt.Tensor gated and kda: [B, T, HV]
+---@field l2norm? boolean gated and kda: normalises q and k
+---@field scale? number 1 / sqrt(K) by default
+---@field initial_state? lt.Tensor [N, HV, K, V]
+---@field cu_seqlens? lt.Tensor|integer[] the N + 1 offsets of packed sequences
+---@field inplace? boolean writes the final state over the initial one
+---@field save? boolean also gives work that speeds up the backward pass
+---@field method? "chunks"|"tokens" overrides the planner, as do the next two
 ---@field max_align? integer
 ---@field part_length? integer
 
----@alias lt.DeltaRule fun(arguments: lt.DeltaArguments): lt.Tensor, lt.Tensor
+---The forward call's arguments, and these.
+---@class lt.DeltaBackwardArguments: lt.DeltaArguments
+---@field d_o lt.Tensor the output's gradient
+---@field d_state? lt.Tensor the final state's gradient
+---@field saved? lt.DeltaSaved
+
+---@class lt.DeltaSaved
+---@field work lt.Tensor its memory
+
+---@alias lt.DeltaRule fun(arguments: lt.DeltaArguments): lt.Tensor, lt.Tensor, lt.DeltaSaved?
+---@alias lt.DeltaBackward fun(arguments: lt.DeltaBackwardArguments): table<string, lt.Tensor>
 
 local METHODS = { chunks = C.LT_DELTA_CHUNKS, tokens = C.LT_DELTA_TOKENS }
+local TENSORS = { "q", "k", "v", "a", "b", "gk", "g", "beta", "initial_state" }
 local FIELDS = { g = "gate", gk = "gate" }
+
+local Saved = {}
+
+function Saved:__tostring()
+  return ("%.0f bytes saved for %s"):format(self.work:numel(), self.made_for)
+end
+
+local function saved_struct(operation, saved)
+  if getmetatable(saved) ~= Saved then
+    check.refuse(operation, "saved", "the third result of a forward call with save = true", saved)
+  end
+  return ffi.new("lt_delta_saved", { work = saved.work, made_for = saved.made_for })
+end
 
 local function store_offsets(operation, packed, offsets)
   if offsets == nil or check.is_tensor(offsets) then
@@ -55,13 +80,14 @@ end
 ---@param code integer
 ---@param required string[] the tensors
 ---@param own table<string, string|true> the rule's other options
----@return {run: lt.DeltaRule, reference: lt.DeltaRule}
+---@return table<string, function>
 local function rule(name, code, required, own)
   local known = {
     scale = "number",
     initial_state = true,
     cu_seqlens = true,
     inplace = "boolean",
+    save = "boolean",
     method = true,
     max_align = true,
     part_length = true,
@@ -73,9 +99,15 @@ local function rule(name, code, required, own)
     known[key] = true
   end
 
+  local known_backward = { d_o = true, d_state = true, saved = true }
+  for key, kind in pairs(known) do
+    known_backward[key] = kind
+  end
+
   -- Also returns what the struct points to.
-  local function pack(operation, arguments)
-    check.options(operation, check.type(operation, "the arguments", arguments, "table"), known)
+  local function pack(operation, arguments, backward)
+    check.type(operation, "the arguments", arguments, "table")
+    check.options(operation, arguments, backward and known_backward or known)
     ---@type any
     local packed = ffi.new("lt_delta_args", code)
     packed.gate = check.optional_tensor(operation, "g", arguments.g)
@@ -92,27 +124,72 @@ local function rule(name, code, required, own)
     packed.part_length = check.optional_count(operation, "part_length", arguments.part_length)
     local scale = arguments.scale and ffi.new("double[1]", arguments.scale)
     packed.scale = scale
-    return packed, store_offsets(operation, packed, arguments.cu_seqlens), scale
+    local saved
+    if backward then
+      packed.d_o = check.tensor(operation, "d_o", arguments.d_o)
+      packed.d_state = check.optional_tensor(operation, "d_state", arguments.d_state)
+      saved = arguments.saved ~= nil and saved_struct(operation, arguments.saved) or nil
+    elseif arguments.save then
+      saved = ffi.new "lt_delta_saved"
+    end
+    packed.saved = saved
+    return packed,
+      { arguments, scale, saved, store_offsets(operation, packed, arguments.cu_seqlens) }
   end
 
-  local function through(operation, call)
+  local function forward_through(operation, call)
     return function(arguments)
-      local packed, offsets, scale = pack(operation, arguments)
+      local packed, referred = pack(operation, arguments)
       local output, state = tensor.blank(), tensor.blank()
       core.call(operation, call, packed, output, state)
-      core.keep_alive(arguments, offsets, scale)
+      local work = arguments.save and tensor.take(packed.saved.work)
+      local saved = work
+        and setmetatable({ work = work, made_for = ffi.string(packed.saved.made_for) }, Saved)
+      core.keep_alive(referred)
+      if saved then
+        return output, state, saved
+      end
       return output, state
     end
   end
 
-  local run = through("lt.delta." .. name, C.lt_delta)
-  explain.register("delta." .. name, run, function(plan, arguments)
-    local packed, offsets, scale = pack("lt.explain", arguments)
-    local status = C.lt_delta_explain(packed, plan)
-    core.keep_alive(arguments, offsets, scale)
-    return status
-  end)
-  return { run = run, reference = through("lt.reference.delta." .. name, C.lt_delta_reference) }
+  local function backward_through(operation, call)
+    return function(arguments)
+      local packed, referred = pack(operation, arguments, true)
+      ---@type any
+      local found, gradients = ffi.new "lt_delta_gradients", {}
+      core.call(operation, call, packed, found)
+      core.keep_alive(referred)
+      for _, key in ipairs(TENSORS) do
+        gradients[key] = arguments[key] and tensor.take(found[FIELDS[key] or key])
+      end
+      return gradients
+    end
+  end
+
+  local function explained(suffix, operation)
+    explain.register("delta." .. name .. suffix, operation, function(plan, arguments)
+      local packed, referred = pack("lt.explain", arguments, suffix ~= "")
+      local status = C.lt_delta_explain(packed, plan)
+      core.keep_alive(referred)
+      return status
+    end)
+    return operation
+  end
+
+  local own_name, reference_name = "lt.delta." .. name, "lt.reference.delta." .. name
+  return {
+    run = explained("", forward_through(own_name, C.lt_delta)),
+    reference = forward_through(reference_name, C.lt_delta_reference),
+    backward = explained(
+      "_backward",
+      backward_through(own_name .. "_backward", C.lt_delta_backward)
+    ),
+    reference_backward = backward_through(
+      reference_name .. "_backward",
+      C.lt_delta_backward_reference
+    ),
+  }
 end
 
 local dplr = rule("dplr", C.LT_DPLR, { "q", "k", "v", "a", "b", "gk" }, {})
@@ -131,6 +208,18 @@ lt.delta.gated = gated.run
 ---@type lt.DeltaRule
 lt.delta.kda = kda.run
 
+---The gradient of each tensor input of `lt.delta.dplr`, under its name.
+---@type lt.DeltaBackward
+lt.delta.dplr_backward = dplr.backward
+
+---The gradient of each tensor input of `lt.delta.gated`, under its name.
+---@type lt.DeltaBackward
+lt.delta.gated_backward = gated.backward
+
+---The gradient of each tensor input of `lt.delta.kda`, under its name.
+---@type lt.DeltaBackward
+lt.delta.kda_backward = kda.backward
+
 ---`lt.delta.dplr` in float64 on the host.
 ---@type lt.DeltaRule
 lt.reference.delta.dplr = dplr.reference
@@ -142,3 +231,15 @@ lt.reference.delta.gated = gated.reference
 ---`lt.delta.kda` in float64 on the host.
 ---@type lt.DeltaRule
 lt.reference.delta.kda = kda.reference
+
+---`lt.delta.dplr_backward` in float64 on the host.
+---@type lt.DeltaBackward
+lt.reference.delta.dplr_backward = dplr.reference_backward
+
+---`lt.delta.gated_backward` in float64 on the host.
+---@type lt.DeltaBackward
+lt.reference.delta.gated_backward = gated.reference_backward
+
+---`lt.delta.kda_backward` in float64 on the host.
+---@type lt.DeltaBackward
+lt.reference.delta.kda_backward = kda.reference_backward

@@ -121,12 +121,7 @@ local fields = ffi.new "lt_sample_result"
 
 ---@return any
 local function take(name)
-  if fields[name].storage == nil then
-    return nil
-  end
-  local moved = tensor.blank()
-  ffi.copy(moved, fields[name], ffi.sizeof(moved) --[[@as integer]])
-  return moved
+  return tensor.take(fields[name])
 end
 
 local function take_info()
