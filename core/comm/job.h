@@ -6,8 +6,8 @@
 
 typedef struct comm_job {
     int rank, size;
-    double timeout;        /* seconds */
-    const mpi_plugin *mpi; /* NULL for a process that is alone */
+    _Atomic double timeout; /* seconds; the threads that watch NCCL read it */
+    const mpi_plugin *mpi;  /* NULL for a process that is alone */
 } comm_job;
 
 /* The first call joins the job. A `timeout` of 0 keeps the present one. */

@@ -151,6 +151,8 @@ lt_status nccl_create(lt_context *context, const comm_job *job, int first, int s
     LT_TRY(lt_empty(context, &(lt_shape){0}, LT_INT64, &group->order));
     LT_TRY(device_error_word(context, &group->error_word));
     LT_TRY(BACKEND(context, map_word, &group->on_device));
+    /* NCCL takes the thread's current device, which any call to the driver makes this context's. */
+    LT_TRY(BACKEND(context, stream_synchronize, context->current->handle));
     LT_TRY(CALL(ncclCommInitRank, &group->communicator, size, id, job->rank - first));
     pthread_t watcher;
     if (pthread_create(&watcher, NULL, watch, group) != 0)
