@@ -27,9 +27,12 @@ typedef struct cuda_function {
 
 /* The Driver API documents these as leaving the process unable to use the GPU. */
 static bool is_sticky(CUresult result) {
+    enum { CONTAINED = 226, TENSOR_MEMORY_LEAK = 721 }; /* which CUDA 12.0's header lacks */
     return (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED) ||
            result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
-           result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_ECC_UNCORRECTABLE;
+           result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_ECC_UNCORRECTABLE ||
+           result == CUDA_ERROR_MPS_CLIENT_TERMINATED || result == CUDA_ERROR_EXTERNAL_DEVICE ||
+           (int)result == CONTAINED || (int)result == TENSOR_MEMORY_LEAK;
 }
 
 static lt_status explain(backend_device *gpu, CUresult result, const char *call) {
@@ -190,10 +193,19 @@ static lt_status stream_synchronize(backend_device *gpu, void *stream) {
     return CALL(cuStreamSynchronize, stream);
 }
 
-/* The driver has staged pageable memory by the time it returns. */
+static bool is_pageable(backend_device *gpu, const void *host) {
+    CUpointer_attribute asked = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    unsigned kind = 0;
+    gpu->api.cuPointerGetAttributes(1, &asked, (void *[]){&kind}, (CUdeviceptr)host);
+    return !kind;
+}
+
+/* The driver has staged pageable memory by the time it returns, but reads pinned memory later. */
 static lt_status upload(backend_device *gpu, void *stream, void *address, const void *host,
                         size_t bytes) {
-    return CALL(cuMemcpyHtoDAsync, (CUdeviceptr)address, host, bytes, stream);
+    LT_TRY(CALL(cuMemcpyHtoDAsync, (CUdeviceptr)address, host, bytes, stream));
+    bool own = gpu->pinned && (uintptr_t)host - (uintptr_t)gpu->pinned < TRANSFER_BUFFER_BYTES;
+    return own || is_pageable(gpu, host) ? LT_OK : stream_synchronize(gpu, stream);
 }
 
 static lt_status download(backend_device *gpu, void *stream, void *host, const void *address,
