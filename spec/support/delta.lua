@@ -111,9 +111,8 @@ end
 
 -- By default to flash-linear-attention's tolerances. A `limits` entry of math.huge asks only for
 -- finite values.
-function delta.gradients_agree(rule, arguments, limits)
+function delta.check_gradients(rule, arguments, got, limits)
   local want = lt.reference.delta[rule .. "_backward"](arguments)
-  local got = lt.delta[rule .. "_backward"](arguments)
   for name, x in pairs(want) do
     local limit = limits and (limits[name] or limits[1])
       or (name == "g" or name == "beta") and 0.02
@@ -123,6 +122,10 @@ function delta.gradients_agree(rule, arguments, limits)
     assert.equal(arguments[name].dtype, got[name].dtype)
   end
   return got
+end
+
+function delta.gradients_agree(rule, arguments, limits)
+  return delta.check_gradients(rule, arguments, lt.delta[rule .. "_backward"](arguments), limits)
 end
 
 return delta
