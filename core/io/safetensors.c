@@ -1,4 +1,5 @@
 /* safetensors: the length of a JSON header, the header, and the tensors' data without gaps. */
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,14 +15,18 @@ static const char *const codes[LT_DTYPE_COUNT] = {
     [LT_INT32] = "I32",   [LT_INT64] = "I64",  [LT_FLOAT16] = "F16", [LT_BFLOAT16] = "BF16",
     [LT_FLOAT32] = "F32", [LT_FLOAT64] = "F64"};
 
+/* Jansson fails alike on bad text and without memory. Clear errno ahead of the call. */
+#define JSON_FAILURE(...) (errno == ENOMEM ? NO_HOST_MEMORY() : BAD_ARGUMENT(__VA_ARGS__))
+
 static lt_status read_entry(json_t *fields, int64_t data_bytes, file_entry *entry) {
     const char *code;
     json_t *sizes;
     json_int_t begin, end;
     json_error_t error;
+    errno = 0;
     if (json_unpack_ex(fields, &error, 0, "{s:s, s:o, s:[II!]}", "dtype", &code, "shape", &sizes,
                        "data_offsets", &begin, &end))
-        return BAD_ARGUMENT("expected a dtype, a shape and two data_offsets: %s", error.text);
+        return JSON_FAILURE("expected a dtype, a shape and two data_offsets: %s", error.text);
     if (begin < 0 || end < begin) return BAD_ARGUMENT("its data_offsets are out of order");
     if (end > data_bytes)
         return BAD_ARGUMENT("its data ends at byte %lld of %" PRId64 ": the file is truncated", end,
@@ -87,8 +92,9 @@ lt_status safetensors_read_header(lt_file *file) {
     if (!header) return NO_HOST_MEMORY();
     LT_TRY(file_read_at(file, LENGTH_BYTES, header, (int64_t)length));
     json_error_t error;
+    errno = 0;
     if (!(file->header = json_loadb(header, length, JSON_REJECT_DUPLICATES, &error)))
-        return BAD_ARGUMENT("the header is not valid JSON: %s", error.text);
+        return JSON_FAILURE("the header is not valid JSON: %s", error.text);
     file->entries = calloc(json_object_size(file->header) + 1, sizeof *file->entries);
     if (!file->entries) return NO_HOST_MEMORY();
     int64_t start = LENGTH_BYTES + (int64_t)length;
@@ -114,13 +120,14 @@ static int by_width_and_name(const void *first, const void *second) {
 static lt_status add_member(json_t *object, const char *key, json_t *value) {
     bool repeated = json_object_get(object, key);
     if (json_object_set_new(object, key, value))
-        return BAD_ARGUMENT("'%s': names and metadata must be UTF-8 text", key);
+        return JSON_FAILURE("'%s': names and metadata must be UTF-8 text", key);
     return repeated ? BAD_ARGUMENT("the name '%s' is used twice", key) : LT_OK;
 }
 
 lt_status safetensors_write_header(named_tensor *tensors, int64_t count,
                                    const char *const *metadata, text *header) {
     qsort(tensors, count, sizeof *tensors, by_width_and_name);
+    errno = 0;
     json_auto_t *root = json_object();
     if (metadata && *metadata) LT_TRY(add_member(root, METADATA, json_object()));
     for (; metadata && *metadata; metadata += 2)

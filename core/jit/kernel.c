@@ -165,8 +165,7 @@ static lt_status accept_variant(lt_kernel *kernel, const variant *made, const lt
     LT_TRY(check_grid_constants(kernel, &made->built->types, culprit));
     packed_arguments packed;
     LT_TRY(arguments_pack(&made->built->types, kernel->context, values, count, &packed, culprit));
-    text_append(&kernel->variants, made, sizeof *made);
-    return text_status(&kernel->variants);
+    return text_push(&kernel->variants, made, sizeof *made);
 }
 
 static lt_status add_variant(lt_kernel *kernel, const uint8_t *alignments, const lt_value *values,

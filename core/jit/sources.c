@@ -1,5 +1,6 @@
 #include "jit/sources.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -57,6 +58,7 @@ static lt_status add_from_folder(source_set *set, const char *folder, size_t fol
     text_print(&path, "%s", name);
     LT_TRY(text_status(&path));
     SCOPED char *origin = realpath(path.data, NULL);
+    if (!origin && errno == ENOMEM) return NO_HOST_MEMORY();
     struct stat kind;
     if (!origin || stat(origin, &kind) != 0 || !S_ISREG(kind.st_mode)) return LT_OK;
     if ((*file = find_origin(set, origin)) >= 0) return LT_OK;
@@ -170,6 +172,7 @@ lt_status sources_from_text(source_set *set, const compiler *tool, const char *c
                             const char *path, const char *name, const lt_kernel_options *options) {
     LT_TRY(add_surroundings(set, tool));
     SCOPED char *origin = path ? realpath(path, NULL) : NULL;
+    if (path && !origin && errno == ENOMEM) return NO_HOST_MEMORY();
     set->options = options;
     lt_status status =
         add_file(set, origin ? origin : "", path ? path : name, contents, &set->entry);

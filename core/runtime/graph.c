@@ -36,8 +36,7 @@ static lt_status record_use(lt_graph *graph, block_use use) {
         return LT_OK;
     }
     block->graph_slot = use_count(graph);
-    text_append(&graph->uses, &use, sizeof use);
-    LT_TRY(text_status(&graph->uses));
+    LT_TRY(text_push(&graph->uses, &use, sizeof use));
     block->references++;
     return LT_OK;
 }
@@ -70,8 +69,7 @@ lt_status work_block(lt_context *context, int64_t bytes, memory_block **out) {
 
 lt_status work_uses_object(lt_context *context, shared_object *object) {
     if (!context->capturing) return LT_OK;
-    text_append(&context->capturing->objects, &object, sizeof(shared_object *));
-    LT_TRY(text_status(&context->capturing->objects));
+    LT_TRY(text_push(&context->capturing->objects, &object, sizeof(shared_object *)));
     object->references++;
     return LT_OK;
 }

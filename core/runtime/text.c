@@ -32,6 +32,13 @@ void text_append(text *buffer, const void *bytes, size_t size) {
     if (added && size) memcpy(added, bytes, size);
 }
 
+lt_status text_push(text *list, const void *item, size_t size) {
+    text_append(list, item, size);
+    lt_status status = text_status(list);
+    list->failed = false;
+    return status;
+}
+
 void text_print(text *buffer, const char *format, ...) {
     char *printed;
     va_list arguments;

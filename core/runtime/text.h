@@ -19,6 +19,8 @@ void text_append(text *buffer, const void *bytes, size_t size);
 void text_print(text *buffer, const char *format, ...) PRINTF_LIKE(2);
 /* Appends `size` zeroed bytes and returns them, or NULL. */
 char *text_extend(text *buffer, size_t size);
+/* For a list that outlives the call: a failure is returned, and not remembered. */
+lt_status text_push(text *list, const void *item, size_t size);
 lt_status text_status(const text *buffer);
 
 lt_status file_read(const char *path, text *contents);

@@ -42,30 +42,26 @@ static address_range nearest_own(const sim_heap *heap, const void *address) {
     return past < (intptr_t)after->start - (intptr_t)address ? after[-1] : *after;
 }
 
-static address_range *foreign_end(const sim_heap *heap) {
-    return (address_range *)heap->foreign.data + heap->foreign.size / sizeof(address_range);
-}
-
 address_range heap_nearest(const sim_heap *heap, const void *address) {
     address_range best = nearest_own(heap, address);
-    for (address_range *range = (address_range *)heap->foreign.data; range < foreign_end(heap);
-         range++)
-        if (range_holds(*range, address, 1) &&
-            (!range_holds(best, address, 1) || range->start + range->size > best.start + best.size))
-            best = *range;
+    for (size_t i = 0; i < heap->foreign.size / sizeof best; i++) {
+        address_range range = ((address_range *)heap->foreign.data)[i];
+        if (range_holds(range, address, 1) &&
+            (!range_holds(best, address, 1) || range.start + range.size > best.start + best.size))
+            best = range;
+    }
     return best;
 }
 
 lt_status heap_adopt(sim_heap *heap, address_range range) {
-    text_append(&heap->foreign, &range, sizeof range);
-    return text_status(&heap->foreign);
+    return text_push(&heap->foreign, &range, sizeof range);
 }
 
 void heap_disown(sim_heap *heap, address_range range) {
     address_range *found = (address_range *)heap->foreign.data;
     while (found->start != range.start || found->size != range.size) found++;
-    *found = foreign_end(heap)[-1];
     heap->foreign.size -= sizeof range;
+    *found = *(address_range *)(heap->foreign.data + heap->foreign.size);
 }
 
 static bool open_poison_file(sim_heap *heap) {
@@ -110,7 +106,7 @@ lt_status heap_allocate(sim_heap *heap, size_t bytes, void **address) {
     if (!start) return FAIL(LT_ERROR_MEMORY, "out of memory");
     address_range range = {start + GAP_BYTES, bytes};
     size_t place = count_up_to(heap, range.start), later = range_count(heap) - place;
-    if (!text_extend(&heap->ranges, sizeof range)) {
+    if (text_push(&heap->ranges, &range, sizeof range) != LT_OK) {
         give_back(range);
         return NO_HOST_MEMORY();
     }

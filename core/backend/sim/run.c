@@ -100,7 +100,7 @@ static void take_turn(sim_run *run) {
     sim_thread *thread = run->current = *chosen;
     *chosen = run->ready[--run->ready_count];
     if (!thread->fiber && !(thread->fiber = fiber_take(&run->machine->fibers, thread_body, run))) {
-        run->status = FAIL(LT_ERROR_SYSTEM, "the simulator cannot map a stack for another thread");
+        run->status = FAIL(LT_ERROR_SYSTEM, "the simulator has no memory for another stack");
         return;
     }
     sim_module *module = thread->block->copy->module;
