@@ -63,7 +63,7 @@ static lt_status find_axis(const lt_tensor *tensor, int64_t dim, int *axis) {
 lt_tensor tensor_narrowed(const lt_tensor *tensor, int axis, int64_t first, int64_t length) {
     lt_tensor view = *tensor;
     view.dims.size[axis] = length;
-    if (lt_numel(&view))
+    if (view.data && lt_numel(&view)) /* a plan's tensors have no memory */
         view.data = (char *)view.data + (first - 1) * view.stride[axis] * lt_dtype_size(view.type);
     return view;
 }

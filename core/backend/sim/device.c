@@ -22,6 +22,7 @@ typedef struct recording {
 
 struct backend_device {
     sim_machine machine;
+    int *word; /* the context's, for errors; only groups on GPUs need more */
     char buffer[TRANSFER_BUFFER_BYTES];
 };
 
@@ -53,6 +54,7 @@ static lt_status open_device(int index, lt_device *facts, backend_device **devic
 }
 
 static void close_device(backend_device *device) {
+    if (device->word) heap_free(&device->machine.heap, device->word);
     heap_close(&device->machine.heap);
     fiber_pool_close(&device->machine.fibers);
     free(device);
@@ -88,7 +90,9 @@ static lt_status transfer_buffer(backend_device *device, char **buffer) {
 }
 
 static lt_status map_word(backend_device *device, int **word) {
-    LT_TRY(allocate(device, NULL, sizeof(int), (void **)word));
+    if (device->word) return FAIL(LT_ERROR_SYSTEM, "the simulator maps only one word");
+    LT_TRY(allocate(device, NULL, sizeof(int), (void **)&device->word));
+    *word = device->word;
     **word = 0;
     return LT_OK;
 }
