@@ -95,6 +95,11 @@ local function rows_of_csv(text)
     end
   end
   local rows = results.new(axes or refuse("no row names the column %s", FIRST_MEASURE))
+  -- A writer that was killed may have stopped within a number.
+  local last = body[#body]
+  if last and last.row == #records and #last < #names and not text:find "[\r\n]$" then
+    refuse("row %d is cut short", last.row)
+  end
   local point = decimal_mark(body, names, separator)
   for index, record in ipairs(body) do
     if table.concat(record, "", #names + 1) ~= "" then
@@ -116,9 +121,19 @@ local function rows_of_json(text)
   if type(found) ~= "table" or type(found.axes) ~= "table" or type(found.rows) ~= "table" then
     refuse("%s", why_not or "expected an object with axes and rows")
   end
+  for place = 1, table.maxn(found.axes) do
+    if type(found.axes[place]) ~= "string" then
+      refuse "axes: expected a list of names"
+    end
+  end
   local rows = results.new(found.axes)
   for index, row in ipairs(found.rows) do
     rows[index] = type(row) == "table" and row or refuse("row %d is not an object", index)
+    for name in pairs(TEXT_COLUMNS) do
+      if type(row[name] or "") ~= "string" then
+        refuse("row %d: expected text for %s", index, name)
+      end
+    end
   end
   return rows, {}
 end
