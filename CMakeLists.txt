@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(lunatile VERSION 0.1.0 LANGUAGES C)
 
 option(LUNATILE_WERROR "Treat warnings as errors" OFF)
+option(LUNATILE_SANITIZE "Build with clang's sanitizers, and add spec/native" OFF)
 set(LUNATILE_CUDA_ROOT /usr/local/cuda CACHE PATH "Holds include/cuda.h and libnvrtc")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -62,5 +63,9 @@ return {
   scripts = [==[@PROJECT_SOURCE_DIR@/scripts]==],
 }
 ]=] @ONLY)
+
+if(LUNATILE_SANITIZE)
+  add_subdirectory(spec/native)
+endif()
 
 include(cmake/install.cmake)
