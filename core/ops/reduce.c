@@ -6,8 +6,8 @@
 
 enum {
     VECTOR_BYTES = 16,
-    CHUNKS_PER_THREAD = 4,
-    BLOCKS_PER_MULTIPROCESSOR = 8,
+    FEWEST_CHUNKS = 4,  /* of a thread: one round of loads */
+    ENOUGH_CHUNKS = 16, /* to outweigh finding its row and merging its result */
     WARP = 32,
     HOPPER = 90
 };
@@ -21,11 +21,7 @@ static lt_dtype value_dtype(lt_reduction reduction, lt_dtype dtype) {
 }
 
 static int lanes_for(int64_t chunks, int64_t most) {
-    return (int)min64(ceil_pow2(ceil_div(chunks, CHUNKS_PER_THREAD)), most);
-}
-
-static int64_t row_groups(const reduce_job *job) {
-    return ceil_div(job->bundles, REDUCE_THREADS / job->lanes);
+    return (int)min64(ceil_pow2(ceil_div(chunks, FEWEST_CHUNKS)), min64(most, REDUCE_THREADS));
 }
 
 /* Adjacent threads, and a load's elements, go where memory is adjacent: along a row, or across. */
@@ -47,16 +43,23 @@ static lt_step plan(lt_reduction reduction, const lt_tensor *x, int axis, const 
     job->rows = layout_map(rows, 2);
     job->bundles = lt_numel(rows);
     int64_t chunks = ceil_div(job->length, along ? vector : 1);
+    /* A bundle's totals take registers, as do positions and the shifting of narrow elements. */
+    bool shifts = across && vector > 4 && lt_alignment(x) < VECTOR_BYTES && is_sum(reduction);
+    int at_once = (!across ? 6 : vector > 8 ? 3 : 4) - (is_position(reduction) || shifts);
+    int64_t wanted = (int64_t)tensor_context(x)->facts.multiprocessors * at_once;
     int64_t abreast = min64(ceil_pow2(job->bundles), across ? WARP / 2 : WARP);
-    job->lanes = lanes_for(chunks, REDUCE_THREADS / (job->lanes_adjacent ? 1 : abreast));
-    /* A bundle's partial results are large, and its registers leave room for fewer blocks. */
-    int64_t wanted = (int64_t)tensor_context(x)->facts.multiprocessors *
-                     (BLOCKS_PER_MULTIPROCESSOR / (across ? 2 : 1));
+    int64_t worthwhile =
+        ceil_pow2(max64(chunks / ENOUGH_CHUNKS, wanted * REDUCE_THREADS / job->bundles));
+    job->lanes =
+        lanes_for(chunks, job->lanes_adjacent ? max64(worthwhile, 8)
+                                              : min64(worthwhile, REDUCE_THREADS / abreast));
+    int64_t groups = ceil_div(job->bundles, REDUCE_THREADS / job->lanes);
+    job->groups = (unsigned)groups;
     job->splits =
-        clamp64(chunks / job->lanes / CHUNKS_PER_THREAD / 2, 1, max64(wanted / row_groups(job), 1));
+        (int)clamp64(chunks / job->lanes / FEWEST_CHUNKS / 2, 1, max64(wanted / groups, 1));
 
-    lt_step step =
-        step_of("tensor/reduce.cu", "reduce", row_groups(job) * job->splits, REDUCE_THREADS);
+    lt_step step = step_of("tensor/reduce.cu", "reduce", groups * job->splits, REDUCE_THREADS);
+    step_define_number(&step, "BLOCKS_AT_ONCE", at_once);
     step_define(&step, "ELEMENT", dtype_device_name(x->type));
     step_define(&step, "OUT", dtype_device_name(out->type));
     step_define(&step, "ACCUMULATOR", reduction == LT_MEAN ? "double" : "wide");
@@ -84,10 +87,8 @@ static lt_status launch(lt_reduction reduction, const lt_tensor *x, int axis,
         earlier = tensor_value(&partials);
         LT_TRY(
             STEP_LAUNCH(context, &step, tensor_value(x), none, earlier, none, STRUCT_VALUE(job)));
-        job.length = job.splits;
-        job.splits = job.lanes_adjacent = 1;
-        job.lanes = lanes_for(job.length, REDUCE_THREADS);
-        step.shape.grid[0] = row_groups(&job);
+        job.lanes = lanes_for(job.splits, REDUCE_THREADS);
+        step.shape.grid[0] = ceil_div(job.outputs * job.lanes, REDUCE_THREADS);
         step.shape.overlaps = context->facts.capability == HOPPER;
     }
     return STEP_LAUNCH(context, &step, tensor_value(x), earlier, none, tensor_value(out),

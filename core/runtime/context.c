@@ -60,6 +60,10 @@ static lt_status choose_target(lt_device *facts, const char *requested) {
     if (!rest || *rest || capability < OLDEST_CAPABILITY || capability > native)
         return BAD_ARGUMENT("LUNATILE_ARCH: expected %s, or compute_80 up to compute_%d, got '%s'",
                             facts->arch, native, requested);
+    if (capability == 90)
+        return BAD_ARGUMENT("LUNATILE_ARCH: compute_90 lacks instructions that Hopper's kernels "
+                            "use; take %s or compute_89",
+                            facts->arch);
     snprintf(facts->arch, sizeof facts->arch, "compute_%d", capability);
     facts->capability = capability;
     if (capability < native) facts->shared_per_block = PORTABLE_SHARED_BYTES;

@@ -27,8 +27,8 @@ lt_status draft_open(const char *path, draft *pending) {
     SCOPED char *real = realpath(path, NULL);
     const char *target = real ? real : path, *slash = strrchr(target, '/');
     uint64_t unique = 0;
-    getentropy(&unique, sizeof unique);
     text_print(&pending->target, "%s", target);
+    if (getentropy(&unique, sizeof unique)) return FAIL(LT_ERROR_SYSTEM, "%s", strerror(errno));
     text_print(&pending->path, "%.*s.lunatile-%016" PRIx64, slash ? (int)(slash - target + 1) : 0,
                target, unique);
     LT_TRY(text_status(&pending->target) ?: text_status(&pending->path));

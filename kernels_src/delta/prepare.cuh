@@ -39,7 +39,8 @@ __device__ __forceinline__ square lower_part(const square &values, bool diagonal
 }
 
 // By substitution in float32. A lane takes a column of the identity, or of lower(A K').
-__device__ __forceinline__ void solve(chunk &c) {
+// `remainder` gets what the rounding of W left out.
+__device__ __forceinline__ void solve(chunk &c, lt::tile<bf16, CHUNK, CHUNK> *remainder = nullptr) {
     int column = lt::lane_index() % CHUNK, which = lt::lane_index() / CHUNK;
     float x[CHUNK];
 #pragma unroll
@@ -55,6 +56,7 @@ __device__ __forceinline__ void solve(chunk &c) {
                 if (first + i < row) x[row] += weights[i] * x[first + i];
         }
         c.solved[which](row, column) = x[row];
+        if (remainder && !which) (*remainder)(row, column) = x[row] - bf16(x[row]);
         if (!which && row == column) x[row] = 1;
     }
 }

@@ -4,8 +4,13 @@
 #include <lunatile/half.cuh>
 #include <lunatile/signature.cuh>
 
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 4 // no bit cast in constant expressions
+#define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fc00000)
+#else
 #define INFINITY __builtin_bit_cast(float, 0x7f800000)
 #define NAN __builtin_bit_cast(float, 0x7fc00000)
+#endif
 
 namespace lt::detail {
 

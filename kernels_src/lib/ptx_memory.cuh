@@ -1,4 +1,4 @@
-// Reads that plain C++ cannot express.
+// Accesses that plain C++ cannot express.
 #pragma once
 
 #ifdef LT_SIMULATOR
@@ -10,6 +10,16 @@ namespace lt::ptx {
 // to a tensor: allocations start and end on such a boundary.
 __device__ __forceinline__ uint4 load_granule(const void *address) {
     return __ldg((const uint4 *)address);
+}
+
+// In one instruction. The compiler splits some plain stores to global memory into four.
+__device__ __forceinline__ void store_granule(uint4 *address, uint4 value) {
+    if (__isGlobal(address))
+        asm volatile(
+            "st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(address)),
+            "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w)
+            : "memory");
+    else *address = value;
 }
 
 // Starts to bring whole granules into L2. Only Hopper acts on it.

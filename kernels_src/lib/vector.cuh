@@ -32,7 +32,10 @@ __device__ __forceinline__ void store(T *pointer, const vec<T, N> &values) {
     constexpr int bytes = access_bytes<T, N, Align>, count = N * sizeof(T) / bytes;
     auto words = bit_cast<vec<bits_of<bytes>, count>>(values);
 #pragma unroll
-    for (int i = 0; i < count; i++) ((bits_of<bytes> *)pointer)[i] = words[i];
+    for (int i = 0; i < count; i++) {
+        if constexpr (bytes == 16) ptx::store_granule((uint4 *)pointer + i, words[i]);
+        else ((bits_of<bytes> *)pointer)[i] = words[i];
+    }
 }
 
 // For the end of a row, where only `remaining` elements exist; the others read as `fill`.
@@ -69,26 +72,39 @@ __device__ __forceinline__ uint4 shift_bytes(uint4 low, uint4 high, int offset) 
 // load_shifted in two steps, so that several loads can start before the first is waited for.
 template <int N, int Align, class T>
 struct started_load {
+    static constexpr int BYTES = N * sizeof(T);
+    static constexpr bool BY_GRANULES = BYTES == 16 || (N > 1 && 16 % BYTES == 0),
+                          ALIGNED = Align >= BYTES;
     // Words, as narrow elements would be unpacked, and so waited for, at once.
-    choose<N * sizeof(T) == 16, uint4, vec<T, N>> low = {};
+    choose<BY_GRANULES, uint4, vec<T, N>> low = {};
     uint4 high = {};
     int offset = 0;
 
     __device__ __forceinline__ void start(const T *pointer, int remaining = N) {
-        if constexpr (N * sizeof(T) != 16) {
+        if constexpr (!BY_GRANULES) {
             low = load<N, Align>(pointer, remaining);
         } else {
-            offset = Align >= 16 ? 0 : uintptr_t(pointer) % 16;
+            offset = uintptr_t(pointer) & (ALIGNED ? 16 - BYTES : 15);
             const char *granule = (const char *)pointer - offset;
             if (remaining > 0) low = ptx::load_granule(granule);
-            if (Align < 16 && offset + greatest(least(remaining, N), 0) * int(sizeof(T)) > 16)
+            if (!ALIGNED && offset + greatest(least(remaining, N), 0) * int(sizeof(T)) > 16)
                 high = ptx::load_granule(granule + 16);
         }
     }
 
+    // In place of start: every element is this one.
+    __device__ __forceinline__ void repeat(T value) {
+        vec<T, sizeof low / sizeof(T)> all;
+#pragma unroll
+        for (int i = 0; i < int(sizeof low / sizeof(T)); i++) all[i] = value;
+        low = bit_cast<decltype(low)>(all);
+    }
+
     __device__ __forceinline__ vec<T, N> values() const {
-        if constexpr (N * sizeof(T) != 16) return low;
-        else return bit_cast<vec<T, N>>(Align >= 16 ? low : shift_bytes(low, high, offset));
+        if constexpr (!BY_GRANULES) return low;
+        else
+            return bit_cast<vec<vec<T, N>, 16 / BYTES>>(
+                shift_bytes(low, high, offset & (ALIGNED ? 16 - BYTES : 15)))[0];
     }
 };
 

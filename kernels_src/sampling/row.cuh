@@ -18,7 +18,7 @@ struct run_values {
 };
 
 struct fetched_run {
-    lt::vec<LOGIT, VECTOR> vectors[EACH / VECTOR];
+    lt::started_load<VECTOR, ALIGN, LOGIT> loads[EACH / VECTOR];
     uint32_t allowed[EACH / VECTOR];
     int first;
 };
@@ -36,8 +36,12 @@ struct logit_row {
         auto load = [&](bool whole) {
 #pragma unroll
             for (int i = 0, id = out.first; i < EACH / VECTOR; i++, id += 8 * VECTOR) {
-                out.vectors[i] =
-                    lt::load_shifted<VECTOR, ALIGN>(logits + id, whole ? VECTOR : size - id);
+                int remaining = whole ? VECTOR : size - id;
+                // Four loads of a word take half the registers that two granules do.
+                if constexpr (ALIGN < 16 && VECTOR == 4)
+                    out.loads[i].low =
+                        lt::bit_cast<uint4>(lt::load<VECTOR, ALIGN>(logits + id, remaining));
+                else out.loads[i].start(logits + id, remaining);
                 if (MASKED) out.allowed[i] = whole || id < size ? __ldg(allowed + id / 32) : 0;
             }
         };
@@ -53,7 +57,7 @@ struct logit_row {
 #pragma unroll
         for (int i = 0; i < EACH; i++) {
             int shift = out.id(i - i % VECTOR) % 32u;
-            out.value[i] = fmaxf(run.vectors[i / VECTOR][i % VECTOR], -INFINITY);
+            out.value[i] = fmaxf(run.loads[i / VECTOR].values()[i % VECTOR], -INFINITY);
             if (MASKED && !(run.allowed[i / VECTOR] >> shift & 1 << i % VECTOR))
                 out.value[i] = -INFINITY;
             if (PENALISED && i % VECTOR == 0 && out.id(i) < size)

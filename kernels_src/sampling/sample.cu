@@ -4,11 +4,6 @@
 #include "sampling/draw.cuh"
 #include <lunatile/pipeline.cuh>
 
-#ifndef X_MID
-#define X_EARLY 0
-#define X_MID 16
-#define X_LATE 0
-#endif
 union setting {
     double real;
     int64_t integer;
@@ -45,14 +40,13 @@ __device__ __forceinline__ segmented_row row_at(const LOGIT *logits, const sampl
 }
 
 // Blocks keep step, so memory would idle while they all finish their rows and start the next.
-__device__ __forceinline__ void prefetch_successor(const LOGIT *logits, const sample_job &job,
-                                                   int pieces) {
-    constexpr int PIECE = 4096;
+__device__ __forceinline__ void prefetch_successor(const LOGIT *logits, const sample_job &job) {
+    constexpr int PIECE = 4096, PIECES = 16; // 40 were slower on rows of 600 KB
     unsigned index = blockIdx.x + job.rows_at_once, offset = threadIdx.x * PIECE;
-    if (threadIdx.x >= pieces || index >= gridDim.x || job.cluster > 1) return;
+    if (threadIdx.x >= PIECES || index >= gridDim.x || job.cluster > 1) return;
     const LOGIT *row = row_at(logits, job, index / job.places, index % job.places).row.logits;
     if (offset + PIECE <= job.vocabulary * sizeof(LOGIT))
-        lt::ptx::prefetch((const char *)(uintptr_t(row) & -16) + offset, PIECE);
+        lt::ptx::prefetch((const char *)(uintptr_t(row) & ~15ul) + offset, PIECE);
 }
 
 // Says whether they are valid.
@@ -142,7 +136,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
         row.top = value_of(highest(most));
     }
     if (size < 0 && !survey(row, rank, blocks, with_sums)) return;
-    prefetch_successor(logits, job, X_EARLY);
     randomness random = {settings[SAMPLE_SEED].integer ^ (nonce ? *nonce : 0),
                          uint64_t(settings[SAMPLE_POSITION].integer) + place,
                          job.seed_by_row ? sequence + 1 : 0};
@@ -153,9 +146,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
             proposed = {int(token),
                         probabilities + sequence * job.probs.sequence + place * job.probs.place};
     int token = row.top > -INFINITY ? draw(row, settings, k, size, listed, with_sums, proposed,
-                                           random, [&] { prefetch_successor(logits, job, X_MID); })
+                                           random, [&] { prefetch_successor(logits, job); })
                                     : -1;
-    prefetch_successor(logits, job, X_LATE);
     if (threadIdx.x == 0) tokens[index] = token;
 }
 #else

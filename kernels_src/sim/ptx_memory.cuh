@@ -9,6 +9,8 @@ SIM_UNCHECKED inline uint4 load_granule(const void *address) {
     return *(const uint4 *)address;
 }
 
+inline void store_granule(uint4 *address, uint4 value) { *address = value; }
+
 inline void prefetch(const void *address, int bytes) {
     load_granule(address), load_granule((const char *)address + bytes - 16);
 }

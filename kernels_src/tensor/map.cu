@@ -28,30 +28,27 @@ struct operand {
     using stored = decltype(nth_of<K, STORED>());
     using used = decltype(nth_of<K, USED>());
     lt::started_load<WIDTH, INPUT_ALIGN, stored> loads[UNROLL];
-    stored repeated[UNROLL];
-    bool repeats;
 
-    __device__ __forceinline__ operand(map_source source, bool runs, const chunk *chunks)
-        : repeats(!runs) {
+    __device__ __forceinline__ operand(map_source source, bool runs, const chunk *chunks) {
+        stored constant = lt::bit_cast<stored>(lt::bits_of<sizeof(stored)>(source.constant));
+        const stored *elements = (const stored *)source.pointer;
+        if (runs) {
 #pragma unroll
-        for (int u = 0; u < UNROLL; u++) {
-            const stored *first = (const stored *)source.pointer + chunks[u].offset[K + 1];
-            repeated[u] = lt::bit_cast<stored>(lt::bits_of<sizeof(stored)>(source.constant));
-            if (runs) loads[u].start(first, chunks[u].size);
-            else if (source.pointer && chunks[u].size > 0) repeated[u] = *first;
+            for (int u = 0; u < UNROLL; u++)
+                loads[u].start(elements + chunks[u].offset[K + 1], chunks[u].size);
+            return;
         }
+#pragma unroll
+        for (int u = 0; u < UNROLL; u++)
+            loads[u].repeat(elements && chunks[u].size > 0 ? elements[chunks[u].offset[K + 1]]
+                                                           : constant);
     }
 
     __device__ __forceinline__ lt::vec<used, WIDTH> values(int u) const {
         lt::vec<stored, WIDTH> loaded = loads[u].values();
         lt::vec<used, WIDTH> result;
-        if (repeats) {
 #pragma unroll
-            for (int i = 0; i < WIDTH; i++) result[i] = lt::convert<used>(repeated[u]);
-        } else {
-#pragma unroll
-            for (int i = 0; i < WIDTH; i++) result[i] = lt::convert<used>(loaded[i]);
-        }
+        for (int i = 0; i < WIDTH; i++) result[i] = lt::convert<used>(loaded[i]);
         return result;
     }
 };

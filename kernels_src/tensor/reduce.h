@@ -9,8 +9,9 @@ typedef struct reduce_job {
     long long bundles, outputs;
     long long abreast; /* rows in the fastest of their dimensions */
     long long length, step;
-    long long splits; /* blocks that share each row */
-    double divisor;   /* of a sum */
-    int lanes;        /* threads of a block that share each row: a power of two */
+    double divisor;  /* of a sum */
+    int splits;      /* blocks that share each row */
+    unsigned groups; /* blocks in each of those splits */
+    int lanes;       /* threads of a block that share each row: a power of two */
     int lanes_adjacent;
 } reduce_job;

@@ -13,7 +13,7 @@ usage: lunatile                    a Lua prompt, with the module as lt
        lunatile test [ARG...]      run busted under LuaJIT
 ]]
 
-local BENCHMARKS = { "launch", "tensor", "files", "mode", "matmul", "delta", "sampling" }
+local BENCHMARKS = { "launch", "tensor", "files", "mode", "matmul", "delta", "sampling", "wide" }
 local INTERPRETER, SELF = "luajit", arg[0]
 
 ---@param message string

@@ -102,34 +102,6 @@ local function label(case)
   return table.concat(words, "; ")
 end
 
-local requests = {}
-for _, cases in ipairs { forward, training } do
-  for _, case in ipairs(cases) do
-    case.label, case.backward = label(case), cases == training
-    requests[#requests + 1], case.request = case, #requests + 1
-  end
-end
-
--- The small cases come last, or their sizes would choose FLA's configurations.
-local checks = {}
-local peers = system.with_folder(function(folder)
-  for i, size in ipairs { { "dplr", 64, 64 }, { "gated", 32, 128 }, { "kda", 32, 128 } } do
-    local case = {
-      op = size[1],
-      shape = { 1, 256, size[2], size[3] },
-      path = ("%s/%d.safetensors"):format(folder, i),
-    }
-    checks[i], requests[#requests + 1] =
-      { label = label(case), case = case, inputs = inputs_of(case) }, case
-    lt.save(case.path, checks[i].inputs)
-  end
-  local times = support.peers("delta", requests)
-  for _, check in ipairs(checks) do
-    check.theirs = lt.load(check.case.path).o
-  end
-  return times
-end)
-
 -- The first 512 tokens of the first head, as the reference is slow.
 local function corner_of(case, tensors)
   local part, length = {}, math.min(512, case.offsets and case.offsets[2] or case.shape[2])
@@ -152,15 +124,7 @@ local function arguments_of(case)
   return arguments, bytes
 end
 
-local function with_peer(case, columns)
-  return function(timing)
-    columns.fla_us = peers[case.request].fla_us
-    columns.speed_up = columns.fla_us and columns.fla_us / timing.median_us
-    return columns
-  end
-end
-
-support.cases("delta_forward", forward, support.COLD, function(case)
+local function setup_forward(case)
   local run, arguments, bytes = lt.delta[case.op], arguments_of(case)
   local o, state = run(arguments)
   local want = lt.reference.delta[case.op](corner_of(case, arguments))
@@ -169,15 +133,16 @@ support.cases("delta_forward", forward, support.COLD, function(case)
   end
   local columns = {
     rms_error = testing.rms_error(corner_of(case, { o })[1], want),
+    fla_us = case.fla_us,
     workspace_mb = lt.explain(run, arguments).workspace / 1e6,
   }
   return function()
     run(arguments):free()
   end, {
     bytes = bytes + support.bytes(o, state, case.decode and state or nil),
-    columns = with_peer(case, columns),
+    columns = support.beside(columns),
   }
-end)
+end
 
 -- With d_o zero outside a corner, that corner's gradients are those of the corner alone.
 local function worst_error(case, arguments, d_o)
@@ -195,27 +160,28 @@ local function worst_error(case, arguments, d_o)
   return worst
 end
 
-support.cases("delta_training", training, support.COLD, function(case)
+local function setup_training(case)
   local run, back, arguments, bytes =
     lt.delta[case.op], lt.delta[case.op .. "_backward"], arguments_of(case)
   local d_o = lt.randn(case.shape, arguments.v.dtype)
-  local columns = { worst_rms_error = worst_error(case, arguments, d_o) }
+  local columns = { fla_us = case.fla_us, worst_rms_error = worst_error(case, arguments, d_o) }
   arguments.save, arguments.d_o = true, d_o
   columns.memory_over_inputs = lt.explain(back, arguments).workspace / bytes
   local function step()
     arguments.d_o, arguments.saved = nil, nil
-    local o, _, saved = run(arguments)
+    local o, state, saved = run(arguments)
     arguments.d_o, arguments.saved = d_o, saved
     for _, gradient in pairs(back(arguments)) do
       gradient:free()
     end
     o:free()
+    state:free()
     saved.work:free()
   end
-  return step, { bytes = 3 * bytes + 2 * support.bytes(d_o), columns = with_peer(case, columns) }
-end)
+  return step, { bytes = 3 * bytes + 2 * support.bytes(d_o), columns = support.beside(columns) }
+end
 
-support.cases("delta_errors", checks, support.COLD, function(check)
+local function setup_check(check)
   local run, want = lt.delta[check.case.op], lt.reference.delta[check.case.op](check.inputs)
   return function()
     run(check.inputs)
@@ -225,4 +191,62 @@ support.cases("delta_errors", checks, support.COLD, function(check)
       rms_error_of_fla = check.theirs and testing.rms_error(check.theirs, want),
     },
   }
-end)
+end
+
+local function run()
+  local requests = {}
+  for _, cases in ipairs { forward, training } do
+    for _, case in ipairs(cases) do
+      case.label, case.backward = label(case), cases == training
+      requests[#requests + 1] = case
+    end
+  end
+
+  -- The small cases come last, or their sizes would choose FLA's configurations.
+  local checks = {}
+  system.with_folder(function(folder)
+    for i, size in ipairs { { "dplr", 64, 64 }, { "gated", 32, 128 }, { "kda", 32, 128 } } do
+      local case = {
+        op = size[1],
+        shape = { 1, 256, size[2], size[3] },
+        path = ("%s/%d.safetensors"):format(folder, i),
+      }
+      checks[i], requests[#requests + 1] =
+        { label = label(case), case = case, inputs = inputs_of(case) }, case
+      lt.save(case.path, checks[i].inputs)
+    end
+    local times = support.peers("delta", requests)
+    for _, check in ipairs(checks) do
+      check.theirs = lt.load(check.case.path).o
+    end
+    for i, case in ipairs(requests) do
+      case.fla_us = times[i].fla_us
+    end
+  end)
+
+  support.cases("delta_forward", forward, support.COLD, setup_forward)
+  support.cases("delta_training", training, support.COLD, setup_training)
+  support.cases("delta_errors", checks, support.COLD, setup_check)
+end
+
+local function drawn_case()
+  local heads, size = support.size(1, 96), support.pick { 48, 64, 128 }
+  local tokens = support.size(2, 2 ^ 27 / heads / size)
+  local batch = support.size(1, math.min(tokens / 2, 64))
+  local case = {
+    op = support.pick { "dplr", "gated", "kda" },
+    shape = { batch, math.floor(tokens / batch), heads, size },
+  }
+  case[support.pick { "strong", "faint", "usual", "usual" }] = true
+  case.faint = case.op ~= "dplr" and case.faint
+  case.label = label(case)
+  return case
+end
+
+-- Without FLA, which would tune itself for minutes on each new shape.
+local function run_wide()
+  support.cases("wide_delta_forward", support.drawn(drawn_case), support.BRIEF, setup_forward)
+  support.cases("wide_delta_training", support.drawn(drawn_case), support.BRIEF, setup_training)
+end
+
+return { run = run, run_wide = run_wide }

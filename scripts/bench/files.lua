@@ -14,32 +14,36 @@ local function time_us(fn)
   return lt.clock_us() - start
 end
 
-system.with_folder(function(folder)
-  local x = lt.randn { BYTES / 4 }
-  local function setup(point)
-    local path, saves = folder .. "/x." .. point.format, point.call == "lt.save"
-    local function save()
-      lt.save(path, point.format == "npy" and x or { x = x })
+local function run()
+  system.with_folder(function(folder)
+    local x = lt.randn { BYTES / 4 }
+    local function setup(point)
+      local path, saves = folder .. "/x." .. point.format, point.call == "lt.save"
+      local function save()
+        lt.save(path, point.format == "npy" and x or { x = x })
+      end
+      local dd = saves
+          and system.quote("dd", "if=/dev/zero", "of=" .. folder .. "/plain", "conv=fsync")
+        or system.quote("dd", "if=" .. path, "of=/dev/null")
+      local ours, plain = {}, {}
+      for round = 1, ROUNDS do
+        ours[round] = time_us(saves and save or function()
+          lt.load(path)
+        end)
+        plain[round] = time_us(function()
+          assert(select(2, system.run(("%s bs=8M count=%d"):format(dd, BYTES / 2 ^ 23))) == 0)
+        end)
+      end
+      local timing = bench.timing_of(ours)
+      timing.gb_per_s = BYTES / timing.median_us / 1e3
+      return timing, { columns = { dd_us = bench.timing_of(plain).median_us } }
     end
-    local dd = saves
-        and system.quote("dd", "if=/dev/zero", "of=" .. folder .. "/plain", "conv=fsync")
-      or system.quote("dd", "if=" .. path, "of=/dev/null")
-    local ours, plain = {}, {}
-    for round = 1, ROUNDS do
-      ours[round] = time_us(saves and save or function()
-        lt.load(path)
-      end)
-      plain[round] = time_us(function()
-        assert(select(2, system.run(("%s bs=8M count=%d"):format(dd, BYTES / 2 ^ 23))) == 0)
-      end)
-    end
-    local timing = bench.timing_of(ours)
-    timing.gb_per_s = BYTES / timing.median_us / 1e3
-    return timing, { columns = { dd_us = bench.timing_of(plain).median_us } }
-  end
-  support.sweep {
-    name = "files",
-    axes = { call = { "lt.save", "lt.load" }, format = { "npy", "safetensors" } },
-    setup = setup,
-  }
-end)
+    support.sweep {
+      name = "files",
+      axes = { call = { "lt.save", "lt.load" }, format = { "npy", "safetensors" } },
+      setup = setup,
+    }
+  end)
+end
+
+return { run = run }

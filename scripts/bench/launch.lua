@@ -58,28 +58,32 @@ local subjects = {
   },
 }
 
-local times, garbage = { {}, {}, {} }, { {}, {}, {} }
-for round = 1, ROUNDS do
-  for i, subject in ipairs(subjects) do
-    lt.synchronize()
-    collectgarbage()
-    local heap, start = collectgarbage "count", lt.clock_us()
-    subject[2]()
-    times[i][round] = (lt.clock_us() - start) / CALLS
-    garbage[i][round] = math.max(collectgarbage "count" - heap, 0) * 1024 / CALLS
+local function run()
+  local times, garbage = { {}, {}, {} }, { {}, {}, {} }
+  for round = 1, ROUNDS do
+    for i, subject in ipairs(subjects) do
+      lt.synchronize()
+      collectgarbage()
+      local heap, start = collectgarbage "count", lt.clock_us()
+      subject[2]()
+      times[i][round] = (lt.clock_us() - start) / CALLS
+      garbage[i][round] = math.max(collectgarbage "count" - heap, 0) * 1024 / CALLS
+    end
   end
-end
-core.keep_alive(held)
+  core.keep_alive(held)
 
-local peers = support.peers("launch", { { calls = CALLS, rounds = ROUNDS } })[1]
-local cases = {}
-for i, subject in ipairs(subjects) do
-  local columns = { lua_garbage_bytes = bench.timing_of(garbage[i]).median_us }
-  cases[i] = { label = subject[1], timing = bench.timing_of(times[i]), columns = columns }
+  local peers = support.peers("launch", { { calls = CALLS, rounds = ROUNDS } })[1]
+  local cases = {}
+  for i, subject in ipairs(subjects) do
+    local columns = { lua_garbage_bytes = bench.timing_of(garbage[i]).median_us }
+    cases[i] = { label = subject[1], timing = bench.timing_of(times[i]), columns = columns }
+  end
+  for _, name in ipairs { "CuPy RawKernel", "torch.add", "Triton" } do
+    cases[#cases + 1] = { label = name, timing = peers[name] and { median_us = peers[name] } }
+  end
+  support.cases("launch", cases, {}, function(case)
+    return case.timing, { columns = case.columns }
+  end)
 end
-for _, name in ipairs { "CuPy RawKernel", "torch.add", "Triton" } do
-  cases[#cases + 1] = { label = name, timing = peers[name] and { median_us = peers[name] } }
-end
-support.cases("launch", cases, {}, function(case)
-  return case.timing, { columns = case.columns }
-end)
+
+return { run = run }

@@ -71,74 +71,90 @@ local function setup(case)
   }
 end
 
+local function labelled(case)
+  local dtype = case.precision or case[4] or "bfloat16"
+  case.label = ("%s %d x %d x %d %s"):format(dtype, case[1], case[2], case[3], case[5] or "rc")
+    .. (case.shifted and ", a one element in" or "")
+  return case
+end
+
 local function section(name, cases)
   for _, case in ipairs(cases) do
-    local dtype, shifted =
-      case.precision or case[4] or "bfloat16", case.shifted and ", a one element in" or ""
-    case.label = ("%s %d x %d x %d %s%s"):format(
-      dtype,
-      case[1],
-      case[2],
-      case[3],
-      case[5] or "rc",
-      shifted
-    )
+    labelled(case)
   end
   support.cases("matmul_" .. name, cases, support.COLD, setup)
 end
 
-local cubes = {}
-for _, size in ipairs { 2048, 4096, 8192 } do
-  for _, dtype in ipairs { "bfloat16", "float16" } do
-    for _, layout in ipairs { "rc", "rr", "cc", "cr" } do
-      cubes[#cubes + 1] = { size, size, size, dtype, layout }
+local function drawn_case()
+  local multiple = support.pick { 1, 8 }
+  local function side()
+    return multiple * support.size(1, 16384 / multiple)
+  end
+  local dtype = support.pick { "bfloat16", "bfloat16", "float32" }
+  return labelled { side(), side(), side(), dtype, support.pick { "rc", "rr", "cc", "cr" } }
+end
+
+local function run()
+  local cubes = {}
+  for _, size in ipairs { 2048, 4096, 8192 } do
+    for _, dtype in ipairs { "bfloat16", "float16" } do
+      for _, layout in ipairs { "rc", "rr", "cc", "cr" } do
+        cubes[#cubes + 1] = { size, size, size, dtype, layout }
+      end
     end
   end
-end
-section("aligned", cubes)
-section("tf32", {
-  { 4096, 4096, 4096, "float32", "rc", precision = "tf32" },
-  { 4096, 4096, 4096, "float32", "rr", precision = "tf32" },
-})
-section("small", {
-  { 256, 256, 256 },
-  { 512, 512, 512 },
-  { 768, 768, 768 },
-  { 1024, 1024, 1024 },
-  { 1, 8192, 8192 },
-  { 16, 8192, 8192 },
-  { 128, 8192, 8192 },
-  { 128, 7168, 8192 },
-})
-section("misaligned", {
-  { 4095, 4095, 4095, padded = true },
-  { 4096, 4096, 4097, padded = true },
-  { 4096, 50257, 768, padded = true },
-  { 4096, 4096, 4096, padded = true, shifted = true },
-})
-local floats = {}
-for i, size in ipairs {
-  { 4096, 4096, 4096 },
-  { 8192, 8192, 8192 },
-  { 1024, 1024, 1024 },
-  { 512, 512, 512 },
-  { 200, 200, 200 },
-  { 4096, 4096, 64 },
-  { 1, 8192, 8192 },
-  { 64, 4096, 4096 },
-  { 128, 128, 100000 },
-} do
-  floats[i] = { size[1], size[2], size[3], "float32", "rr" }
-end
-section("float32", floats)
-
--- Sides are multiples of 8 from 64 to 16384, uniform in their logarithm.
-math.randomseed(tonumber(os.getenv "LUNATILE_BENCH_SEED") or 2027)
-local drawn = {}
-for i = 1, 30 do
-  local function side()
-    return 8 * math.floor(8 * 2 ^ (8 * math.random()))
+  section("aligned", cubes)
+  section("tf32", {
+    { 4096, 4096, 4096, "float32", "rc", precision = "tf32" },
+    { 4096, 4096, 4096, "float32", "rr", precision = "tf32" },
+  })
+  section("small", {
+    { 256, 256, 256 },
+    { 512, 512, 512 },
+    { 768, 768, 768 },
+    { 1024, 1024, 1024 },
+    { 1, 8192, 8192 },
+    { 16, 8192, 8192 },
+    { 128, 8192, 8192 },
+    { 128, 7168, 8192 },
+  })
+  section("misaligned", {
+    { 4095, 4095, 4095, padded = true },
+    { 4096, 4096, 4097, padded = true },
+    { 4096, 50257, 768, padded = true },
+    { 4096, 4096, 4096, padded = true, shifted = true },
+  })
+  local floats = {}
+  for i, size in ipairs {
+    { 4096, 4096, 4096 },
+    { 8192, 8192, 8192 },
+    { 1024, 1024, 1024 },
+    { 512, 512, 512 },
+    { 200, 200, 200 },
+    { 4096, 4096, 64 },
+    { 1, 8192, 8192 },
+    { 64, 4096, 4096 },
+    { 128, 128, 100000 },
+  } do
+    floats[i] = { size[1], size[2], size[3], "float32", "rr" }
   end
-  drawn[i] = { side(), side(), side(), "bfloat16", ({ "rc", "rr", "cc", "cr" })[math.random(4)] }
+  section("float32", floats)
+
+  -- Sides are multiples of 8 from 64 to 16384, uniform in their logarithm.
+  math.randomseed(support.SEED)
+  local drawn = {}
+  for i = 1, 30 do
+    local function side()
+      return 8 * math.floor(8 * 2 ^ (8 * math.random()))
+    end
+    drawn[i] = { side(), side(), side(), "bfloat16", ({ "rc", "rr", "cc", "cr" })[math.random(4)] }
+  end
+  section("random", drawn)
 end
-section("random", drawn)
+
+return {
+  run = run,
+  run_wide = function()
+    support.cases("wide_matmul", support.drawn(drawn_case), support.BRIEF, setup)
+  end,
+}

@@ -12,7 +12,7 @@ package.path = require("lunatile.location").scripts .. "/bench/?.lua;" .. packag
 local support = require "support"
 support.out = out
 local _ = out and system.run("mkdir -p -- " .. system.quote(out))
-require(name)
+require(name).run()
 if support.failures > 0 then
   system.say("%d points failed", support.failures)
   os.exit(1)

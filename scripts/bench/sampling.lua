@@ -3,11 +3,11 @@
 local lt = require "lunatile"
 local support = require "support"
 
-local cases = {}
+local listed = {}
 local function case(name, rows, entry)
   entry.label, entry.rows, entry.size, entry.dtype =
     ("B = %d, %s"):format(rows, name), rows, entry.size or 151936, entry.dtype or "float32"
-  cases[#cases + 1] = entry
+  listed[#listed + 1] = entry
 end
 local function usual(entry)
   entry.top_k, entry.top_p = entry.top_k or 50, 0.9
@@ -68,8 +68,38 @@ local function call_of(entry)
   end
 end
 
-local peers = support.peers("sampling", cases)
-support.cases("sampling", cases, { seconds = 0.02 }, function(entry, index)
-  local bytes = entry.rows * entry.size * (entry.dtype == "float32" and 4 or 2)
-  return call_of(entry), { bytes = bytes, columns = peers[index] }
-end)
+local function drawn_case()
+  local entry = {
+    peer = true,
+    size = support.size(100, 2 ^ 20),
+    dtype = support.pick { "float32", "bfloat16" },
+  }
+  entry.rows = support.size(1, math.min(2 ^ 28 / entry.size, 8192))
+  entry.top_k = math.random(3) > 1 and support.size(1, math.min(entry.size, 2000)) or 0
+  entry.top_p = support.pick { 1, 0.95, 0.5 }
+  entry.label = ("%s %d x %d, k = %d, p = %g"):format(
+    entry.dtype,
+    entry.rows,
+    entry.size,
+    entry.top_k,
+    entry.top_p
+  )
+  return entry
+end
+
+local function measure(name, cases, bench)
+  local peers = support.peers("sampling", cases)
+  support.cases(name, cases, bench, function(entry, index)
+    local bytes = entry.rows * entry.size * (entry.dtype == "float32" and 4 or 2)
+    return call_of(entry), { bytes = bytes, columns = support.beside(peers[index], "warm_us") }
+  end)
+end
+
+return {
+  run = function()
+    measure("sampling", listed, { seconds = 0.02 })
+  end,
+  run_wide = function()
+    measure("wide_sampling", support.drawn(drawn_case), { seconds = 0.005, wall = false })
+  end,
+}

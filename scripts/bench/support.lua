@@ -8,6 +8,8 @@ local system = require "lunatile.system"
 ---@class Support
 ---@field out? string the folder for results
 local support = { failures = 0, COLD = { seconds = 0.03, warm = false, wall = false } }
+support.SEED = tonumber(os.getenv "LUNATILE_BENCH_SEED") or 2027
+support.BRIEF = { seconds = 0.005, warm = false, wall = false }
 
 ---@param sweep lt.Sweep its name also names its file
 ---@return table[]
@@ -60,6 +62,48 @@ function support.peers(name, cases)
       return {}
     end,
   })
+end
+
+---A row's columns, with the speed-up over the fastest of the peers' times among them.
+---@param columns table
+---@param measure? string of ours to compare, if not the cold time
+---@return fun(timing: lt.Timing): table
+function support.beside(columns, measure)
+  return function(timing)
+    local fastest
+    for name, time in pairs(columns) do
+      fastest = name:find "_us$" and math.min(fastest or time, time) or fastest
+    end
+    columns.speed_up = fastest and fastest / timing[measure or "median_us"]
+    return columns
+  end
+end
+
+---Cases with distinct labels, for `lunatile bench wide`.
+---@param draw fun(): {label: string}
+---@return table[]
+function support.drawn(draw)
+  local cases, seen = {}, {}
+  math.randomseed(support.SEED)
+  while #cases < 60 do
+    local case = draw()
+    cases[#cases + 1], seen[case.label] = not seen[case.label] and case or nil, true
+  end
+  return cases
+end
+
+---An integer that is uniform in its logarithm.
+---@param least number
+---@param most number
+---@return integer
+function support.size(least, most)
+  return math.floor(least * (math.max(most, least) / least) ^ math.random())
+end
+
+---@param choices any[]
+---@return any
+function support.pick(choices)
+  return choices[math.random(#choices)]
 end
 
 ---@param ... lt.Tensor

@@ -21,29 +21,49 @@ local operations = {
   { "max of each column", "x:max(1)" },
 }
 
-local cases = {}
+local DTYPES = { "float32", "bfloat16", "int8" }
+
+local function size_of(dtype)
+  return tonumber(dtype:match "%d+") / 8
+end
+
+local function case_of(operation, dtype, shape, shift)
+  return {
+    label = ("%s, %s%s"):format(operation[1], dtype, shift == 1 and ", shifted" or ""),
+    operation = operation[1],
+    code = operation[2],
+    dtype = dtype,
+    cast = CASTS[dtype],
+    shape = shape,
+    shift = shift,
+  }
+end
+
+local listed = {}
 for _, operation in ipairs(operations) do
-  for _, dtype in ipairs { "float32", "bfloat16", "int8" } do
+  for _, dtype in ipairs(DTYPES) do
     for shift = 0, 1 do
-      local size = tonumber(dtype:match "%d+") / 8
-      cases[#cases + 1] = {
-        label = ("%s, %s%s"):format(operation[1], dtype, shift == 1 and ", shifted" or ""),
-        operation = operation[1],
-        code = operation[2],
-        dtype = dtype,
-        cast = CASTS[dtype],
-        shape = { BYTES / size / COLUMNS + shift, COLUMNS + shift },
-        shift = shift,
-        offset = shift * size,
-      }
+      local shape = { BYTES / size_of(dtype) / COLUMNS + shift, COLUMNS + shift }
+      listed[#listed + 1] = case_of(operation, dtype, shape, shift)
     end
   end
 end
 
-local peers = support.peers("tensor", cases)
-support.cases("tensor", cases, { seconds = 0.01, warm = false, wall = false }, function(case, index)
+local function drawn_case()
+  local elements = support.size(100, 2 ^ 29)
+  local columns = support.size(2, elements / 2)
+  local shape = { math.floor(elements / columns), columns }
+  local case = case_of(support.pick(operations), support.pick(DTYPES), shape, math.random(0, 1))
+  case.label = ("%s, %d x %d"):format(case.label, unpack(shape))
+  return case
+end
+
+local function setup(case, peer)
   local function random()
-    return testing.misaligned((lt.randn(case.shape) * 20):to(case.dtype), case.offset)
+    return testing.misaligned(
+      (lt.randn(case.shape) * 20):to(case.dtype),
+      case.shift * size_of(case.dtype)
+    )
   end
   local x, y = random(), random()
   local code = assert(loadstring("local lt, x, y, cast = ...; return " .. case.code))
@@ -51,5 +71,21 @@ support.cases("tensor", cases, { seconds = 0.01, warm = false, wall = false }, f
     return code(lt, x, y, case.cast)
   end
   local bytes = support.bytes(x, run(), case.code:find "%+ y" and y or nil)
-  return run, { bytes = bytes, columns = peers[index] }
-end)
+  return run, { bytes = bytes, columns = support.beside(peer) }
+end
+
+local function measure(name, cases)
+  local peers = support.peers("tensor", cases)
+  support.cases(name, cases, support.BRIEF, function(case, index)
+    return setup(case, peers[index])
+  end)
+end
+
+return {
+  run = function()
+    measure("tensor", listed)
+  end,
+  run_wide = function()
+    measure("wide_tensor", support.drawn(drawn_case))
+  end,
+}

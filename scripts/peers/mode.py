@@ -5,6 +5,7 @@ from timing import Case, cold_us, serve
 
 # Past 2,048 columns torch.mode spends about 0.25 ms on each row.
 MOST_SLOW_ROWS = 1024
+MOST_BINS = 2**31
 
 
 def masked_by_scatter(x: torch.Tensor, mask: torch.Tensor, bins: int) -> torch.Tensor:
@@ -15,18 +16,22 @@ def masked_by_scatter(x: torch.Tensor, mask: torch.Tensor, bins: int) -> torch.T
 def measure(case: Case) -> dict[str, float]:
     if not case.get("peer"):
         return {}
-    rows, columns = shape = [int(size) for size in case["shape"]]
-    dtype = getattr(torch, case["dtype"])
-    x = torch.randint(int(case["low"]), int(case["high"]), shape, dtype=dtype, device="cuda")
-    times = {}
+    shape = [int(size) for size in case["shape"]]
+    dtype, high = getattr(torch, case["dtype"]), int(case["high"])
+    x = torch.randint(int(case["low"]), high, shape, dtype=dtype, device="cuda")
+    if case.get("skewed"):
+        x.masked_fill_(torch.rand(shape, device="cuda") < 0.9, 1)
+    x = x.t() if case.get("dim") == 1 else x
+    rows, columns = x.shape
+    calls = {}
     if columns <= 2048 or rows <= MOST_SLOW_ROWS:
-        times["torch_mode_us"] = cold_us(lambda: torch.mode(x, 1))
-    if case["masked"]:
-        mask = torch.randint(0, 2, shape, dtype=torch.bool, device="cuda")
-        times["scatter_add_us"] = cold_us(lambda: masked_by_scatter(x, mask, int(case["high"])))
-    else:
-        times["torch_sort_us"] = cold_us(lambda: torch.sort(x, 1))
-    return times
+        calls["torch_mode_us"] = lambda: torch.mode(x, 1)
+    if not case["masked"]:
+        calls["torch_sort_us"] = lambda: torch.sort(x, 1)
+    elif rows * high <= MOST_BINS:
+        mask = torch.randint_like(x, 2, dtype=torch.bool)
+        calls["scatter_add_us"] = lambda: masked_by_scatter(x, mask, high)
+    return {name: cold_us(call) for name, call in calls.items()}
 
 
 serve(measure)

@@ -27,7 +27,7 @@ def measure(case: Case) -> dict[str, float]:
         "argmax of each row": lambda: x.argmax(1),
         "max of each column": lambda: x.amax(0),
     }
-    return {"torch_us": cold_us(operations[case["operation"]], seconds=0.01)}
+    return {"torch_us": cold_us(operations[case["operation"]])}
 
 
 serve(measure)

@@ -13,7 +13,7 @@ Case = dict[str, Any]
 FLUSHED_L2_SIZES = 5
 
 
-def cold_us(call: Callable[[], object], seconds: float = 0.1) -> float:
+def cold_us(call: Callable[[], object], seconds: float = 0.02) -> float:
     """The median time between two events around one call, after L2 is flushed by reading."""
     words = FLUSHED_L2_SIZES * torch.cuda.get_device_properties(0).L2_cache_size // 4
     flushed = torch.zeros(words, dtype=torch.float32, device="cuda")

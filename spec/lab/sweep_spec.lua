@@ -116,7 +116,7 @@ describe("a sweep that was cut short", function()
   local KILL, CTRL_C = 9, 2
 
   local function times_after(folder, run, signal)
-    local line = "cd %s && LUA_PATH='./?.lua;;' RUN=%d SIGNAL=%d %s s.lua || exit"
+    local line = "cd %s && LUA_PATH='./?.lua;'$LUA_PATH RUN=%d SIGNAL=%d %s s.lua || exit"
     local result = helpers.shell(line:format(folder, run, signal, helpers.LUNATILE))
     assert(result.ok == (run > 1), result.err)
     return column(lt.read_results(folder .. "/r.csv"), "median_us"), result.err

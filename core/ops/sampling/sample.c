@@ -4,19 +4,20 @@
 #include "ops/sampling/steps.h"
 #include "ops/workspace.h"
 
-static lt_status with_unit_stride(const lt_tensor **x, lt_tensor *copy) {
+static lt_status with_unit_stride(const lt_tensor **x, lt_tensor *copy, int64_t *workspace_size) {
     if (!*x || (*x)->stride[(*x)->dims.rank - 1] == 1) return LT_OK;
     LT_TRY(step_tensor(tensor_context(*x), &(*x)->dims, (*x)->type, copy));
     LT_TRY(copy_apart(*copy, **x));
     *x = copy;
+    *workspace_size += tensor_bytes(copy);
     return LT_OK;
 }
 
 static lt_status run(sample_problem problem, lt_sample_result *result, int64_t *workspace_size) {
     SCOPED_TENSOR logits = {0}, allowed = {0}, probabilities = {0};
-    LT_TRY(with_unit_stride(&problem.args.logits, &logits));
-    LT_TRY(with_unit_stride(&problem.args.allowed, &allowed));
-    LT_TRY(with_unit_stride(&problem.args.draft_probs, &probabilities));
+    LT_TRY(with_unit_stride(&problem.args.logits, &logits, workspace_size));
+    LT_TRY(with_unit_stride(&problem.args.allowed, &allowed, workspace_size));
+    LT_TRY(with_unit_stride(&problem.args.draft_probs, &probabilities, workspace_size));
     LT_TRY(sample_result_create(&problem, result));
     return sample_launch(&problem, result, workspace_size);
 }

@@ -99,7 +99,7 @@ static lt_status launch_draws(launcher *run, int64_t *workspace_size) {
     job->list_capacity = (int)max64(min64(room / KEY_BYTES, LONGEST_LIST), SAMPLE_PROBES);
     job->rows_at_once = BLOCKS_AT_ONCE * run->context->facts.multiprocessors;
     workspace_layout layout = {{spills ? history * shape_numel(&p->rows) : 0}, 0};
-    *workspace_size = workspace_bytes(&layout);
+    *workspace_size += workspace_bytes(&layout);
     SCOPED_WORKSPACE space;
     LT_TRY(workspace_open(run->context, &layout, &space));
     job->cluster = spills ? 1 : cluster_size(run);

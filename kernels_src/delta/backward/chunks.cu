@@ -97,7 +97,7 @@ __device__ __forceinline__ void prepare_chunks(ring &pipe, const IN *d_o, const 
         if (!DPLR) find_token_factors(c);
         if (apply_gates(c)) *job.error = DEVICE_ERROR_GATE;
         __syncwarp();
-        solve(c);
+        solve(c, DPLR ? &c.rest_of_w : nullptr);
         pipe.commit(at);
     }
 }
@@ -131,15 +131,13 @@ __device__ __forceinline__ void carry_gradient(shared_memory &shared, const floa
     ring::cursor at;
 #pragma unroll 1
     for (int index = mine.chunks - 1; index >= 0; index--, ++at) {
-        if (mine.complete) {
-            rounded_state state = saved.state(index).load(warp);
-            ring::cursor earlier = at;
-            if (index % 2) ++earlier, step_over(state, shared.pipe.wait(earlier), warp);
-            hand_over_state(shared.handed, state, shared.pipe.wait(at), warp);
-        }
+        rounded_state state = mine.complete ? saved.state(index).load(warp) : rounded_state{};
         const backward_chunk &c = shared.pipe.wait(at);
         square of_values = retreat(gradient, shared.handed, c, warp, exact);
         if (mine.complete) {
+            ring::cursor earlier = at;
+            if (index % 2) ++earlier, step_over(state, shared.pipe.wait(earlier), warp);
+            hand_over_state(shared.handed, state, c, warp);
             destination to = {first_row(job, mine.piece, mine.head) +
                                   int64_t(index) * CHUNK * job.heads,
                               job.heads, mine.slice, mine.tokens_from(index), unit};

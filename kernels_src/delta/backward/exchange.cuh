@@ -12,6 +12,8 @@
 
 struct backward_chunk : chunk {
     lt::tile<IN, CHUNK, SLICE> d_o;
+    // DPLR's b is rounded apart from its a, so where keys repeat W's terms cancel only to 16 bits.
+    lt::tile<bf16, CHUNK, CHUNK> rest_of_w;
     // `strength` is beta times k's inverse norm. With one gate for each token, `running` is G in
     // units of log 2, and the two after it are the decays from the chunk's start and to its end.
     __align__(8) float beta[CHUNK], strength[CHUNK], of_k[CHUNK], of_q[CHUNK];

@@ -82,6 +82,8 @@ __device__ __forceinline__ square retreat(state_sums &gradient, exchange &shared
     square y = d_u;
     add_turned(y, d_u, c.solved[0]);
 #if DPLR
+    add_turned(y, d_u, c.rest_of_w);
+    lt::warp_mma(y, split(d_u).low, lt::load_fragment(c.solved[0].transposed()));
     square d_v = read_by(z, c.k.view());
     add_turned(d_v, d_out, c.qk), add_turned(d_v, d_u, c.solved[1]);
 #else
