@@ -1,6 +1,6 @@
 -- Trains one layer of the gated delta rule to recall: it reads pairs of a key and a value, then the
--- keys again in another order, and must answer each with its value. It learns the keys' vectors, the
--- queries' vectors, and how strongly to write.
+-- keys again in another order, and must answer each with its value. It learns the keys' vectors,
+-- the queries' vectors, and how strongly to write.
 
 local lt = require "lunatile"
 

@@ -148,7 +148,6 @@ lt_status lt_delta_backward_reference(const lt_delta_args *args, lt_delta_gradie
         if (p->inputs[i])
             LT_TRY(doubles_write(tensor_context(args->q), &p->inputs[i]->dims, pass.d[i],
                                  &made.all[i]));
-    *gradients = made.named;
-    made = (delta_gradients){0};
+    *gradients = delta_gradients_move(&made);
     return LT_OK;
 }

@@ -1,7 +1,6 @@
 local helpers = require "spec.support.helpers"
 local lt = require "lunatile"
 local support = require "spec.support.delta"
-local testing = require "lunatile.testing"
 
 local with, narrowed, agree = support.with, support.narrowed, support.gradients_agree
 local SAME, FLOAT32 = { rtol = 0, atol = 0 }, { 1e-5 }

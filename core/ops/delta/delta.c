@@ -37,8 +37,7 @@ lt_status lt_delta_backward(const lt_delta_args *args, lt_delta_gradients *gradi
     SCOPED_GRADIENTS made = {0};
     LT_TRY(delta_backward_check(args, &call.problem));
     LT_TRY(delta_run_backward(&call, &made));
-    *gradients = made.named;
-    made = (delta_gradients){0};
+    *gradients = delta_gradients_move(&made);
     return LT_OK;
 }
 

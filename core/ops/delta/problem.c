@@ -156,3 +156,9 @@ lt_status delta_backward_check(const lt_delta_args *args, delta_problem *p) {
 void delta_gradients_release(delta_gradients *gradients) {
     for (int i = 0; i < DELTA_GRADIENTS; i++) lt_tensor_release(&gradients->all[i]);
 }
+
+lt_delta_gradients delta_gradients_move(delta_gradients *gradients) {
+    lt_delta_gradients moved = gradients->named;
+    *gradients = (delta_gradients){0};
+    return moved;
+}

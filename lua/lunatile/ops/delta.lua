@@ -99,6 +99,7 @@ local function rule(name, code, required, own)
     known[key] = true
   end
 
+  ---@type table<string, string|true>
   local known_backward = { d_o = true, d_state = true, saved = true }
   for key, kind in pairs(known) do
     known_backward[key] = kind
