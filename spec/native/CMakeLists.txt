@@ -12,6 +12,11 @@ target_link_options(lunatile PUBLIC ${sanitizers} -Wl,-rpath,${runtime_folder})
 file(GLOB simulator ${PROJECT_SOURCE_DIR}/core/backend/sim/*.c)
 set_source_files_properties(${simulator} TARGET_DIRECTORY lunatile
   PROPERTIES COMPILE_OPTIONS "-mllvm;-asan-stack=0")
+set_source_files_properties(${PROJECT_SOURCE_DIR}/core/backend/sim/fiber.c TARGET_DIRECTORY lunatile
+  PROPERTIES COMPILE_OPTIONS -fno-sanitize=address)
+target_sources(lunatile PRIVATE switching.c)
+target_link_options(lunatile PRIVATE -Wl,--wrap=_longjmp)
+
 file(GLOB parsers ${PROJECT_SOURCE_DIR}/core/io/*.c ${PROJECT_SOURCE_DIR}/core/jit/parameters.c
   ${PROJECT_SOURCE_DIR}/core/jit/sources.c ${PROJECT_SOURCE_DIR}/core/runtime/shape.c)
 set_source_files_properties(${parsers} TARGET_DIRECTORY lunatile

@@ -63,9 +63,8 @@ static lt_tensor integers(const lt_shape *shape, int64_t limit) {
 }
 
 static void use_tensors(void) {
-    SCOPED_TENSOR x = uniform(SHAPE(4, 4), LT_FLOAT32), turned = {0}, large = {0};
+    SCOPED_TENSOR x = uniform(SHAPE(4, 4), LT_FLOAT32), turned = {0};
     lt_tensor out;
-    INSIST(lt_empty(context, SHAPE(1 << 23), LT_INT8, &large));
     INSIST(lt_transpose(&x, 1, 2, &turned));
     lt_value operands[] = {tensor_value(&x), tensor_value(&turned)};
     RESULT(out, lt_apply(LT_ADD, operands, &out));
@@ -161,6 +160,12 @@ static void use_files(void) {
                   (const char *[]){"key", "value", NULL});
 }
 
+/* The simulator maps those of several megabytes. */
+static void use_large_block(void) {
+    SCOPED_TENSOR large = {0};
+    INSIST(lt_empty(context, SHAPE(1 << 23), LT_INT8, &large));
+}
+
 static void use_kernel(void) {
     static const char header[] = "__device__ int seven() { return SEVEN; }",
                       source[] = "#include \"seven.h\"\n"
@@ -208,6 +213,7 @@ int main(void) {
         REQUIRE(run(operations[i], true) == want);
     }
     lt_context_release(context);
+    run_afresh(use_large_block, true);
     REQUIRE(run_afresh(use_files, true) == run_afresh(use_files, false));
 
     /* Until no failure keeps the kernel out of the cache, or hides a later allocation. */

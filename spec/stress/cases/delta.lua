@@ -37,6 +37,8 @@ local MENU = {
 }
 -- Over fewer tokens and heads, an RMS error is a matter of luck.
 local FEWEST_ROWS = 32
+-- Larger ones take the simulator seconds.
+local LARGEST_SMALL_STATE = 6400
 
 -- stylua: ignore
 local GATES = {
@@ -61,7 +63,10 @@ end
 
 -- `work` bounds the products of a state's elements, tokens and heads, and so the reference's time.
 local function arguments_for(rule, work)
-  local entry = draw.among(MENU[rule])
+  local entry
+  repeat
+    entry = draw.among(MENU[rule])
+  until entry[1] * entry[2] <= math.max(work, LARGEST_SMALL_STATE)
   local keys, columns, dtype, kind = unpack(entry)
   local group, packed = entry.group or 1, draw.chance(0.4)
   local rows = math.min(math.max(work / (keys * columns), FEWEST_ROWS), 2000) / group
