@@ -1,6 +1,7 @@
 #include "runtime/draft.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/random.h>
@@ -8,6 +9,8 @@
 #include <unistd.h>
 
 #include "runtime/util.h"
+
+#define OWN_FILES "/proc/self/fd"
 
 static lt_status write_error(const draft *pending) {
     return FAIL(LT_ERROR_SYSTEM, "cannot write %s: %s", pending->target.data, strerror(errno));
@@ -22,9 +25,32 @@ void draft_close(draft *pending) {
     text_free(&pending->target);
 }
 
+/* Where the file system allows it, a draft has no name until it is whole, so that a killed process
+ * leaves nothing behind. */
+static FILE *create(draft *pending) {
+    const char *path = pending->path.data, *slash = strrchr(path, '/');
+    SCOPED char *folder = slash ? strndup(path, slash - path + 1) : strdup(".");
+    if (!folder) return NULL;
+    int descriptor = access(OWN_FILES, X_OK) == 0
+                         ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, DEFFILEMODE)
+                         : -1;
+    pending->unnamed = descriptor >= 0;
+    if (!pending->unnamed) return fopen(path, "wxe");
+    FILE *file = fdopen(descriptor, "w");
+    if (!file) close(descriptor);
+    return file;
+}
+
+static int give_name(const draft *pending) {
+    char own[sizeof OWN_FILES + 16];
+    snprintf(own, sizeof own, OWN_FILES "/%d", fileno(pending->file));
+    return linkat(AT_FDCWD, own, AT_FDCWD, pending->path.data, AT_SYMLINK_FOLLOW);
+}
+
 /* A link keeps pointing at its file, and that file keeps its permissions. */
 lt_status draft_open(const char *path, draft *pending) {
     SCOPED char *real = realpath(path, NULL);
+    if (!real && errno == ENOMEM) return NO_HOST_MEMORY();
     const char *target = real ? real : path, *slash = strrchr(target, '/');
     uint64_t unique = 0;
     text_print(&pending->target, "%s", target);
@@ -35,7 +61,7 @@ lt_status draft_open(const char *path, draft *pending) {
     struct stat old;
     bool replaces = stat(target, &old) == 0;
     if (replaces && !S_ISREG(old.st_mode)) return BAD_ARGUMENT("%s is not a regular file", path);
-    if ((replaces && access(target, W_OK)) || !(pending->file = fopen(pending->path.data, "wxe")))
+    if ((replaces && access(target, W_OK)) || !(pending->file = create(pending)))
         return write_error(pending);
     if (replaces) fchmod(fileno(pending->file), old.st_mode & ACCESSPERMS);
     return LT_OK;
@@ -47,6 +73,7 @@ lt_status draft_write(draft *pending, const void *bytes, size_t size) {
 
 lt_status draft_publish(draft *pending, bool durable) {
     if (fflush(pending->file) || (durable && fsync(fileno(pending->file))) ||
+        (pending->unnamed && give_name(pending)) ||
         rename(pending->path.data, pending->target.data))
         return write_error(pending);
     fclose(pending->file);

@@ -8,6 +8,7 @@
 typedef struct draft {
     FILE *file;
     text path, target;
+    bool unnamed; /* it gets `path` only when it is published */
 } draft;
 
 /* Removes what was not published. */
