@@ -97,7 +97,7 @@ static int turned_axis(const lt_tensor *target, const lt_tensor *source) {
 static lt_status launch_tiles(const lt_tensor *target, const lt_tensor *source, int turned) {
     lt_tensor both[] = {*target, *source};
     int last = last_axis(target), element = lt_dtype_size(target->type);
-    int tile = max64(element, lt_dtype_size(source->type)) <= 2 ? 128 : 64;
+    int tile = element <= 2 ? 128 : 64;
     bool peels = lt_alignment(target) < VECTOR_BYTES;
     tensors_swap_axes(both, 2, turned, last - 1);
     int64_t columns = both->dims.size[last], rows = both->dims.size[last - 1];
@@ -111,7 +111,8 @@ static lt_status launch_tiles(const lt_tensor *target, const lt_tensor *source, 
     step_define_number(&step, "TILE", tile);
     step_define_number(&step, "THREADS", THREADS);
     step_define_number(&step, "PEELS", peels);
-    step_define_number(&step, "SKEWS", source->stride[last] % 2 == 0);
+    step_define_number(&step, "INPUT_ALIGN",
+                       lt_alignment(source) < VECTOR_BYTES ? 1 : VECTOR_BYTES);
     return STEP_LAUNCH(tensor_context(target), &step, tensor_value(target), tensor_value(source),
                        integer_value(columns), integer_value(rows), STRUCT_VALUE(tiles));
 }

@@ -8,8 +8,7 @@ enum {
     VECTOR_BYTES = 16,
     FEWEST_CHUNKS = 4,  /* of a thread: one round of loads */
     ENOUGH_CHUNKS = 16, /* to outweigh finding its row and merging its result */
-    WARP = 32,
-    HOPPER = 90
+    WARP = 32
 };
 
 static bool is_sum(lt_reduction reduction) { return reduction == LT_SUM || reduction == LT_MEAN; }
@@ -43,9 +42,8 @@ static lt_step plan(lt_reduction reduction, const lt_tensor *x, int axis, const 
     job->rows = layout_map(rows, 2);
     job->bundles = lt_numel(rows);
     int64_t chunks = ceil_div(job->length, along ? vector : 1);
-    /* A bundle's totals take registers, as do positions and the shifting of narrow elements. */
-    bool shifts = across && vector > 4 && lt_alignment(x) < VECTOR_BYTES && is_sum(reduction);
-    int at_once = (!across ? 6 : vector > 8 ? 3 : 4) - (is_position(reduction) || shifts);
+    /* A bundle's totals take registers. */
+    int at_once = !across ? 6 : vector > 8 || is_position(reduction) ? 3 : 4;
     int64_t wanted = (int64_t)tensor_context(x)->facts.multiprocessors * at_once;
     int64_t abreast = min64(ceil_pow2(job->bundles), across ? WARP / 2 : WARP);
     int64_t worthwhile =

@@ -52,7 +52,7 @@ static lt_status choose_target(lt_device *facts, const char *requested) {
                     "%s is sm_%d, and lunatile needs sm_80 or later; "
                     "LUNATILE_DEVICE=sim runs on the CPU",
                     facts->name, native);
-    snprintf(facts->arch, sizeof facts->arch, "sm_%d%s", native, native == 90 ? "a" : "");
+    snprintf(facts->arch, sizeof facts->arch, "sm_%d%s", native, native == HOPPER ? "a" : "");
     if (!requested || strcmp(requested, facts->arch) == 0) return LT_OK;
 
     int capability = 0;
@@ -60,7 +60,7 @@ static lt_status choose_target(lt_device *facts, const char *requested) {
     if (!rest || *rest || capability < OLDEST_CAPABILITY || capability > native)
         return BAD_ARGUMENT("LUNATILE_ARCH: expected %s, or compute_80 up to compute_%d, got '%s'",
                             facts->arch, native, requested);
-    if (capability == 90)
+    if (capability == HOPPER)
         return BAD_ARGUMENT("LUNATILE_ARCH: compute_90 lacks instructions that Hopper's kernels "
                             "use; take %s or compute_89",
                             facts->arch);

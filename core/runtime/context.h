@@ -5,6 +5,8 @@
 #include "runtime/memory.h"
 #include "runtime/stream.h"
 
+enum { HOPPER = 90 }; /* a capability */
+
 /* Something that a higher layer keeps until the context ends. */
 typedef struct attachment {
     void *state;

@@ -4,50 +4,44 @@
 #include "tensor/index_map.cuh"
 #include <lunatile/vector.cuh>
 
-constexpr int STORED = 16 / sizeof(OUT), EARLY = PEELS ? STORED : 0, LINES = EARLY + TILE;
-constexpr int LINE_BYTES = TILE * sizeof(A), IN_LINE = LINE_BYTES / 16, IN_ROW = TILE / STORED;
-// It spreads a row's chunks over the banks, as an odd pitch does by itself.
-constexpr int SKEW = SKEWS ? 16 : 0;
+constexpr int LOADED = 16 / sizeof(A), STORED = 16 / sizeof(OUT), EARLY = PEELS ? STORED : 0;
+constexpr int LINES = EARLY + TILE, IN_LINE = TILE / LOADED, IN_ROW = TILE / STORED;
 
-__shared__ __align__(16) char square[LINES * (LINE_BYTES + 32) + LINES / STORED * SKEW];
-
-// A line for each of the target's columns. It is misaligned as its source is, so that whole
-// granules can be copied without passing through registers.
-struct lines {
-    unsigned start, pitch;
-
-    __device__ __forceinline__ lines(const A *source, int64_t source_pitch)
-        : start(uintptr_t(source - EARLY * source_pitch) % 16),
-          pitch(LINE_BYTES + 16 + source_pitch * sizeof(A) % 16) {}
-
-    __device__ __forceinline__ unsigned at(unsigned line) const {
-        return start + line * pitch + line / STORED * SKEW;
-    }
-};
+// A line for each of the target's columns. The skew spreads a row's chunks over the banks.
+__shared__ __align__(16) OUT square[LINES * TILE + LINES];
+__device__ __forceinline__ OUT *line_at(unsigned line) {
+    return square + line * TILE + line / STORED * STORED;
+}
 
 // The square's part of the target, which has no columns before `first`.
 struct extent {
     int first, columns, rows;
 };
 
-__device__ __forceinline__ void fill_square(lines layout, const A *source, int64_t pitch,
-                                            extent part) {
-    auto copy = [&](int line, int granule) {
-        int column = line - EARLY, start = layout.at(line), offset = 16 * granule - start % 16u;
-        int present = min(part.rows * int(sizeof(A)) - offset, 16);
-        if (column >= part.first && column < part.columns && present > 0)
-            lt::ptx::copy_async<16>(square + start + offset,
-                                    (const char *)(source + column * pitch) + offset, present);
-    };
-#pragma unroll 4
-    for (unsigned index = threadIdx.x; index < LINES * IN_LINE; index += THREADS)
-        copy(index / IN_LINE, index % IN_LINE);
-    copy(threadIdx.x, IN_LINE); // the end of a misaligned line
-    lt::ptx::copy_async_wait();
+__device__ __forceinline__ void fill_square(const A *source, int64_t pitch, extent part) {
+    constexpr int LOADS = (LINES * IN_LINE + THREADS - 1) / THREADS;
+    constexpr int AT_ONCE = LOADS <= 5 ? LOADS : LOADS % 3 == 0 ? 3 : 4;
+#pragma unroll 1
+    for (unsigned first = threadIdx.x; first < LINES * IN_LINE; first += AT_ONCE * THREADS) {
+        lt::started_load<LOADED, INPUT_ALIGN, A> loads[AT_ONCE];
+#pragma unroll
+        for (unsigned i = 0, index = first; i < AT_ONCE; i++, index += THREADS)
+            if (int column = index / IN_LINE - EARLY, row = index % IN_LINE * LOADED;
+                column >= part.first && column < part.columns)
+                loads[i].start(source + column * pitch + row, part.rows - row);
+#pragma unroll
+        for (unsigned i = 0, index = first; i < AT_ONCE; i++, index += THREADS) {
+            lt::vec<A, LOADED> values = loads[i].values();
+            lt::vec<OUT, LOADED> converted;
+#pragma unroll
+            for (int j = 0; j < LOADED; j++) converted[j] = lt::convert<OUT>(values[j]);
+            if (index < LINES * IN_LINE)
+                lt::store<16>(line_at(index / IN_LINE) + index % IN_LINE * LOADED, converted);
+        }
+    }
 }
 
-__device__ __forceinline__ void empty_square(lines layout, OUT *target, int64_t pitch,
-                                             extent part) {
+__device__ __forceinline__ void empty_square(OUT *target, int64_t pitch, extent part) {
 #pragma unroll 2
     for (unsigned index = threadIdx.x; index < TILE * IN_ROW; index += THREADS) {
         int row = index / IN_ROW;
@@ -56,9 +50,7 @@ __device__ __forceinline__ void empty_square(lines layout, OUT *target, int64_t 
         int column = index % IN_ROW * STORED - (PEELS ? uintptr_t(start) % 16 / sizeof(OUT) : 0);
         lt::vec<OUT, STORED> values;
 #pragma unroll
-        for (int j = 0; j < STORED; j++)
-            values[j] =
-                lt::convert<OUT>(((const A *)(square + layout.at(EARLY + column + j)))[row]);
+        for (int j = 0; j < STORED; j++) values[j] = line_at(EARLY + column + j)[row];
         if (row >= part.rows) continue;
         if (column >= part.first) lt::store<16>(start + column, values, part.columns - column);
         else
@@ -87,9 +79,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     extent part = {at.column ? -EARLY : 0,
                    int(lt::least<int64_t>(columns - at.column * TILE, TILE)),
                    int(lt::least<int64_t>(rows, TILE))};
-    int64_t pitch = across.stride[1] / TILE;
-    lines layout(a + at.offset[1], pitch);
-    fill_square(layout, a + at.offset[1], pitch, part);
+    fill_square(a + at.offset[1], across.stride[1] / TILE, part);
     __syncthreads();
-    empty_square(layout, out + at.offset[0], down.stride[0] / TILE, part);
+    empty_square(out + at.offset[0], down.stride[0] / TILE, part);
 }

@@ -18,6 +18,11 @@ describe("the lunatile command", function()
     assert.matches("no benchmark 'nothing'", shell("scripts/lunatile bench nothing").err)
   end)
 
+  it("refuses a target that Hopper's kernels cannot be compiled for", function()
+    local result = helpers.run("lt.device()", "LUNATILE_DEVICE=sim LUNATILE_ARCH=compute_90")
+    assert.matches("take sm_90a or compute_89", result.err)
+  end)
+
   it("describes the device", function()
     local said = shell("scripts/lunatile info").out
     assert.matches("target +sm_%d+.*\ndriver .*\nNVRTC +%d.*\nNCCL .*\nMPI .*\ncache +/", said)

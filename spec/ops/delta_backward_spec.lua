@@ -210,6 +210,11 @@ describe("the backward pass", function()
     helpers.raises("cu_seqlens that decrease", lt.synchronize)
   end)
 
+  it("stores each of its gradients 16 bytes at a time", function()
+    local plan = lt.explain("delta.gated_backward", inputs("gated", { 1, 20, 1, 128 }))
+    assert.equal(3, select(2, plan.kernels[2].report().ptx:gsub("st%.global%.v4", "")))
+  end)
+
   it("needs under 1.5 times its inputs at training sizes", function()
     for _, case in ipairs {
       { "dplr", { 8, 4096, 64, 64 }, 12 },

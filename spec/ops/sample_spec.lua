@@ -249,6 +249,10 @@ describe("lt.sample", function()
     end
   end)
 
+  it("counts the copy of strided logits as workspace", function()
+    assert.equal(4 * 600, lt.explain("sample", lt.empty({ 300, 2 }):transpose(1, 2)).workspace)
+  end)
+
   it("serves an older GPU", function()
     local result = helpers.run(
       [[

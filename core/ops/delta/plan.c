@@ -5,7 +5,6 @@
 #include "runtime/util.h"
 
 enum {
-    HOPPER = 90,
     SHORTEST_CHUNKED = 5,    /* tokens in the average sequence */
     WIDEST_PAIRED_KEY = 128, /* two warpgroups have no registers for more */
     SHORTEST_PART = 512,

@@ -2,7 +2,7 @@
 
 #include "runtime/util.h"
 
-enum { HOPPER = 90, SPARE_WORKSPACE = 32 << 20 };
+enum { SPARE_WORKSPACE = 32 << 20 };
 /* What a pass over the operands costs on an H100. */
 static const double PASS_US = 2.5, PASS_BYTES_PER_US = 2.7e6;
 

@@ -5,7 +5,6 @@
 #include "ops/map.h"
 
 enum {
-    HOPPER = 90,
     WARPGROUP = 128,
     LINE_BYTES = 128,
     MOST_STAGES = 12,

@@ -6,7 +6,6 @@
 #include "runtime/graph.h"
 
 enum {
-    HOPPER = 90,
     BLOCKS_AT_ONCE = 2,       /* on a multiprocessor */
     STATIC_BYTES = 30 * 1024, /* summaries, bins and the like */
     KEY_BYTES = 8,
