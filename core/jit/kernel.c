@@ -254,14 +254,6 @@ const char *lt_parameter_name(const lt_kernel *kernel, int32_t position) {
                                                            : NULL;
 }
 
-const char *lt_kernel_path(const lt_kernel *kernel, int32_t index) {
-    for (int file = 0; file < sources_count(&kernel->sources); file++) {
-        const char *path = sources_path(&kernel->sources, file);
-        if (path && index-- == 0) return path;
-    }
-    return NULL;
-}
-
 uint64_t lt_kernel_digest(const lt_kernel *kernel) {
     uint64_t digest = XXH3_64bits_withSeed(kernel->name, strlen(kernel->name), kernel->max_align);
     digest = XXH3_64bits_withSeed(kernel->defines.data, kernel->defines.size, digest);

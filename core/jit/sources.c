@@ -23,10 +23,6 @@ bool sources_is_embedded(const source_set *set, int file, const char *folder) {
            starts_with(origin + strlen(embedded_root), folder);
 }
 
-const char *sources_path(const source_set *set, int file) {
-    return *origins_of(set)[file] == '/' ? origins_of(set)[file] : NULL;
-}
-
 static const embedded_file *find_embedded(const char *folder, const char *name) {
     for (const embedded_file *file = embedded_files; file->name; file++)
         if (starts_with(file->name, folder) && strcmp(file->name + strlen(folder), name) == 0)

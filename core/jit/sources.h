@@ -33,5 +33,3 @@ static inline int sources_count(const source_set *set) {
 }
 /* Whether the file is one of the library's own, under `folder` of kernels_src ("" for any). */
 bool sources_is_embedded(const source_set *set, int file, const char *folder);
-/* NULL unless it was read from disk. */
-const char *sources_path(const source_set *set, int file);

@@ -116,12 +116,19 @@ function core.rethrow(ok, ...)
   return ...
 end
 
+---Whether an error's message is LuaJIT's for Ctrl-C.
+---@param message string
+---@return boolean
+function core.is_interrupt(message)
+  return message:find "interrupted!$" ~= nil
+end
+
 ---Takes what pcall returned, and raises again if it caught Ctrl-C.
 ---@param ok boolean
 ---@param ... any
 ---@return boolean ok, any ...
 function core.pass_interrupt(ok, ...)
-  if not ok and tostring((...)):find "interrupted!$" then
+  if not ok and core.is_interrupt(tostring((...))) then
     error((...), 0)
   end
   return ok, ...

@@ -29,8 +29,12 @@ local function padded_cublas(a, b, c)
   local whole_c, part_c = padded(c)
   local multiply = cublas(whole_a, whole_b, whole_c)
   return function()
-    local _ = part_a and part_a:copy(a)
-    _ = part_b and part_b:copy(b)
+    if part_a then
+      part_a:copy(a)
+    end
+    if part_b then
+      part_b:copy(b)
+    end
     multiply()
     return part_c and c:copy(part_c)
   end

@@ -11,7 +11,9 @@ end
 package.path = require("lunatile.location").scripts .. "/bench/?.lua;" .. package.path
 local support = require "support"
 support.out = out
-local _ = out and system.run("mkdir -p -- " .. system.quote(out))
+if out then
+  system.run("mkdir -p -- " .. system.quote(out))
+end
 require(name).run()
 if support.failures > 0 then
   system.say("%d points failed", support.failures)

@@ -90,7 +90,7 @@ end
 local function measure(name, cases, bench)
   local peers = support.peers("sampling", cases)
   support.cases(name, cases, bench, function(entry, index)
-    local bytes = entry.rows * entry.size * (entry.dtype == "float32" and 4 or 2)
+    local bytes = entry.rows * entry.size * support.element_size(entry.dtype)
     return call_of(entry), { bytes = bytes, columns = support.beside(peers[index], "warm_us") }
   end)
 end

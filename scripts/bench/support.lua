@@ -1,5 +1,7 @@
 -- What the benchmarks share: sweeps over lists of cases, and the peers.
 
+local check = require "lunatile.check"
+local core = require "lunatile.core"
 local json = require "dkjson"
 local location = require "lunatile.location"
 local lt = require "lunatile"
@@ -106,12 +108,18 @@ function support.pick(choices)
   return choices[math.random(#choices)]
 end
 
+---@param dtype string
+---@return integer bytes
+function support.element_size(dtype)
+  return core.C.lt_dtype_size(check.dtype("bench", dtype))
+end
+
 ---@param ... lt.Tensor
 ---@return number
 function support.bytes(...)
   local bytes = 0
   for _, x in ipairs { ... } do
-    bytes = bytes + x:numel() * (tonumber(x.dtype:match "%d+") or 8) / 8
+    bytes = bytes + x:numel() * support.element_size(x.dtype)
   end
   return bytes
 end

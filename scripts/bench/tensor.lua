@@ -23,10 +23,6 @@ local operations = {
 
 local DTYPES = { "float32", "bfloat16", "int8" }
 
-local function size_of(dtype)
-  return tonumber(dtype:match "%d+") / 8
-end
-
 local function case_of(operation, dtype, shape, shift)
   return {
     label = ("%s, %s%s"):format(operation[1], dtype, shift == 1 and ", shifted" or ""),
@@ -43,7 +39,7 @@ local listed = {}
 for _, operation in ipairs(operations) do
   for _, dtype in ipairs(DTYPES) do
     for shift = 0, 1 do
-      local shape = { BYTES / size_of(dtype) / COLUMNS + shift, COLUMNS + shift }
+      local shape = { BYTES / support.element_size(dtype) / COLUMNS + shift, COLUMNS + shift }
       listed[#listed + 1] = case_of(operation, dtype, shape, shift)
     end
   end
@@ -62,7 +58,7 @@ local function setup(case, peer)
   local function random()
     return testing.misaligned(
       (lt.randn(case.shape) * 20):to(case.dtype),
-      case.shift * size_of(case.dtype)
+      case.shift * support.element_size(case.dtype)
     )
   end
   local x, y = random(), random()

@@ -50,8 +50,6 @@ lt_status lt_variant_report(lt_kernel *kernel, int32_t variant, lt_report *repor
 int32_t lt_parameter_count(const lt_kernel *kernel);
 /* NULL where the source does not show the name. */
 const char *lt_parameter_name(const lt_kernel *kernel, int32_t parameter);
-/* The files that the kernel has read from disk, indexed from 0; NULL past the last. */
-const char *lt_kernel_path(const lt_kernel *kernel, int32_t index);
 /* Of its name, its options, its source and every header. */
 uint64_t lt_kernel_digest(const lt_kernel *kernel);
 

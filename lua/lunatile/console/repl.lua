@@ -134,7 +134,7 @@ return function(command)
       next_line = line_reader(read) -- the rest of a paste is dropped
       local shown, text = pcall(show, result)
       text = shown and text or "an error whose value cannot be printed"
-      local interrupted = text:find "interrupted!$"
+      local interrupted = core.is_interrupt(text)
       io.stderr:write(interrupted and "\ninterrupted" or text, "\n")
       if at_terminal and not interrupted and core.is_lost() then
         offer_restart(read, command)
