@@ -51,6 +51,7 @@ __device__ __forceinline__ bool apply_gates(chunk &c) {
     lt::store_tile(
         c.qb,
         lower_part(square_from([&](int i) { return qk[i] * between[i] * of_q[i / 2 % 2]; }), true));
+    __syncwarp(); // a shuffle does not order the reads of `write` before its new values
 #pragma unroll
     for (int i = 0; i < 2 && lt::lane_index() % 4 == 0; i++) {
         int row = square::row_in_warp(2 * i);
