@@ -99,15 +99,16 @@ __device__ __forceinline__ int draw_by_rejection(const segmented_row &row, key_t
         if (round == 0) needed = nucleus(total, top_p);
         int first = segment * row.length();
         int token =
-            first + draw_place(
-                        row.length(), bits[1],
-                        [&](int i) {
-                            float x = row.row.at(first + i);
-                            return threshold(least).admits(x, first + i)
-                                       ? fixed_point(odds(x, summaries[segment].largest, row.rate))
-                                       : 0;
-                        },
-                        total);
+            first +
+            draw_place(
+                row.length(), bits[1],
+                [&](int i) {
+                    float x = row.row.at(first + i);
+                    return threshold(least).admits(x, first + i)
+                               ? fixed_point(odds(x, row.summaries()[segment].largest, row.rate))
+                               : 0;
+                },
+                total);
         if (top_p == 1) return token;
         least = key_of(row.row.at(token), token) + 1;
         if (row.total_weight(least) < needed) return token;

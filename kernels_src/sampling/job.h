@@ -2,12 +2,13 @@
 #pragma once
 
 enum {
-    SAMPLE_THREADS = 512,
+    SAMPLE_RESIDENT_THREADS = 1024, /* on a multiprocessor, in blocks of any size */
     SAMPLE_ID_BITS = 22,
     SAMPLE_RUN = 128,       /* logits that eight lanes read at once */
     SAMPLE_SEGMENTS = 2048, /* at most, each of whole runs */
-    SAMPLE_PROBES = 4096,   /* tokens from which a large k's cut-off is estimated */
-    SAMPLE_SHORT_LIST = SAMPLE_THREADS / 4
+    SAMPLE_PROBES_EACH = 8, /* a thread's tokens, from which a large k's cut-off is estimated */
+    SAMPLE_SHORT_LIST = 128,
+    SAMPLE_LONGEST_LIST = 8832 /* a longer one would leave too little of the L1 cache */
 };
 
 /* The real ones come first. */
@@ -45,7 +46,7 @@ typedef struct sample_job {
     int vocabulary, places; /* a row for each place of each sequence */
     int segments, runs_each;
     int cluster;
-    int list_capacity; /* at least SAMPLE_PROBES */
+    int list_capacity; /* at least the probes of a block */
     int rows_at_once;  /* on the whole device */
     int seed_by_row;   /* one seed, and a stream for each sequence */
     int top_count;     /* of log-probabilities */

@@ -8,7 +8,7 @@
 using key_type = uint64_t;
 using weight_type = uint64_t;
 
-constexpr int THREADS = SAMPLE_THREADS, LAST_ID = (1 << SAMPLE_ID_BITS) - 1;
+constexpr int LAST_ID = (1 << SAMPLE_ID_BITS) - 1;
 // That of the least finite value. Tokens at minus infinity do not exist.
 constexpr key_type LOWEST_KEY = key_type(0x00800000) << SAMPLE_ID_BITS;
 constexpr float TOP_WEIGHT = 0x1p40f;

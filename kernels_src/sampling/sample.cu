@@ -11,7 +11,7 @@ union setting {
 
 // Fills in the row's summaries and its top. Only the first block returns true.
 __device__ __forceinline__ bool survey(segmented_row &row, int rank, int blocks, bool with_sums) {
-    summary *target = summaries;
+    summary *target = row.summaries();
 #if __CUDA_ARCH__ >= 900
     if (blocks > 1) lt::cluster_sync(), target = lt::in_block(target, 0);
 #endif
@@ -24,7 +24,7 @@ __device__ __forceinline__ bool survey(segmented_row &row, int rank, int blocks,
     __syncthreads();
     float top = -INFINITY;
     for (int segment = threadIdx.x; segment < row.count; segment += THREADS)
-        top = fmaxf(top, summaries[segment].largest);
+        top = fmaxf(top, row.summaries()[segment].largest);
     row.top = value_of(highest(key_of(top, 0)));
     return true;
 }
@@ -41,7 +41,7 @@ __device__ __forceinline__ segmented_row row_at(const LOGIT *logits, const sampl
 
 // Blocks keep step, so memory would idle while they all finish their rows and start the next.
 __device__ __forceinline__ void prefetch_successor(const LOGIT *logits, const sample_job &job) {
-    constexpr int PIECE = 4096, PIECES = 16; // 40 were slower on rows of 600 KB
+    constexpr int PIECE = 4096, PIECES = THREADS / 32; // more were slower on rows of 600 KB
     unsigned index = blockIdx.x + job.rows_at_once, offset = threadIdx.x * PIECE;
     if (threadIdx.x >= PIECES || index >= gridDim.x || job.cluster > 1) return;
     const LOGIT *row = row_at(logits, job, index / job.places, index % job.places).row.logits;
@@ -86,13 +86,15 @@ __device__ __forceinline__ int draw(const segmented_row &row, const setting *set
         return draw_from_short_list(row, size, k, top_p, random);
     }
     if (size >= 0) return draw_by_selection(row, listed_keys{size}, kept, top_p, proposed, random);
-    if (CHECKS_DRAFTS) return draw_by_selection(row, row_keys{row}, kept, top_p, proposed, random);
+    // Rejection would give another token than a list, so it must not depend on the tables' size.
+    if (CHECKS_DRAFTS || (PENALISED && k < min(row.row.size, SAMPLE_LONGEST_LIST + 1)))
+        return draw_by_selection(row, row_keys{row}, kept, top_p, proposed, random);
     if (!has_sums) row.restrict_sums(kept.least);
     return draw_by_rejection(row, kept.least, top_p, random);
 }
 
 #if !REPORTS
-extern "C" __global__ void __launch_bounds__(THREADS, 2)
+extern "C" __global__ void __launch_bounds__(THREADS, SAMPLE_RESIDENT_THREADS / THREADS)
     sample(const LOGIT *logits, const uint32_t *allowed, const PROBABILITY *probabilities,
            const uint64_t *nonce, uint32_t *histories, int64_t *tokens,
            const __grid_constant__ sample_job job) {
@@ -113,7 +115,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
         row.row.allowed = allowed + sequence * job.allowed.sequence + place * job.allowed.place;
     if (PENALISED) {
         uint32_t *seen = histories ? histories + index * (job.seen_words + 2ll * job.count_slots)
-                                   : (uint32_t *)(list + job.list_capacity);
+                                   : row.spare_memory();
         row.row.penalised = {seen,
                              seen + job.seen_words,
                              job.count_slots - 1,
@@ -152,7 +154,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
 }
 #else
 // Log-probabilities of the raw logits. Where there is no token, its id is -1 and its value -inf.
-extern "C" __global__ void __launch_bounds__(THREADS, 2)
+extern "C" __global__ void __launch_bounds__(THREADS, SAMPLE_RESIDENT_THREADS / THREADS)
     sample_report(const LOGIT *logits, const int64_t *tokens, float *logprob, int64_t *top_ids,
                   float *top_logprobs, const __grid_constant__ sample_job job) {
     unsigned index = blockIdx.x / job.cluster;
@@ -170,7 +172,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     if (count > 0 && row.top > -INFINITY) {
         key_range kept = {LOWEST_KEY, key_of(row.top, 0)};
         size = list_top(row, count, kept);
-        if (size < 0) size = row.gather(kept.least, row.reaching(kept.least));
         if (size > SAMPLE_SHORT_LIST) size = keep_listed(size, kth_listed(size, count, kept));
         if (ranked_key mine = rank_short_list(row, size); mine.present && mine.rank < count)
             top_ids[mine.rank] = id_of(mine.key),

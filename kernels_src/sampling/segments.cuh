@@ -9,9 +9,8 @@ struct summary {
     float largest, sum;
 };
 
-__shared__ summary summaries[SAMPLE_SEGMENTS];
-__shared__ uint16_t wanted_segments[SAMPLE_SEGMENTS];
 __shared__ int wanted_count, list_size;
+// After it lie the summaries, the segments that a pass wants, and the penalties' tables.
 extern __shared__ key_type list[];
 
 struct segmented_row {
@@ -19,16 +18,26 @@ struct segmented_row {
     int count, runs_each, list_capacity;
     float rate, top;
 
+    __device__ __forceinline__ summary *summaries() const {
+        return (summary *)(list + list_capacity);
+    }
+    __device__ __forceinline__ uint16_t *wanted_segments() const {
+        return (uint16_t *)(summaries() + count);
+    }
+    __device__ __forceinline__ uint32_t *spare_memory() const {
+        return (uint32_t *)wanted_segments() + (count + 1) / 2;
+    }
     __device__ __forceinline__ int length() const { return runs_each * RUN; }
     // A token of the segment has at least this key.
     __device__ __forceinline__ key_type assured_key(int segment) const {
-        return key_of(summaries[segment].largest, min((segment + 1) * length() - 1, LAST_ID));
+        return key_of(summaries()[segment].largest, min((segment + 1) * length() - 1, LAST_ID));
     }
     __device__ __forceinline__ weight_type weight(key_type key) const {
         return fixed_point(odds(value_of(key), top, rate));
     }
     __device__ __forceinline__ weight_type segment_weight(int segment) const {
-        return fixed_point(summaries[segment].sum * odds(summaries[segment].largest, top, rate));
+        return fixed_point(summaries()[segment].sum *
+                           odds(summaries()[segment].largest, top, rate));
     }
 
     // Each block of a cluster takes its share, and writes to `target`.
@@ -61,7 +70,7 @@ struct segmented_row {
     // Picks the segments that may hold a key from `least` up.
     __device__ __forceinline__ auto reaching(key_type least) const {
         return [this, bar = threshold(least)](int segment) {
-            return bar.admits(summaries[segment].largest, segment * length());
+            return bar.admits(summaries()[segment].largest, segment * length());
         };
     }
 
@@ -73,12 +82,12 @@ struct segmented_row {
         __syncthreads();
 #pragma unroll 1
         for (int segment = threadIdx.x; segment < count; segment += THREADS)
-            if (picks(segment)) wanted_segments[atomicAdd(&wanted_count, 1)] = segment;
+            if (picks(segment)) wanted_segments()[atomicAdd(&wanted_count, 1)] = segment;
         __syncthreads();
         int wanted = wanted_count;
 #pragma unroll 1
         for (int i = threadIdx.x / 8; (i & -4) < wanted; i += GROUPS) {
-            int segment = i < wanted ? wanted_segments[i] : count;
+            int segment = i < wanted ? wanted_segments()[i] : count;
 #pragma unroll 1
             for (int run = 0; run < runs_each; run++)
                 visit(segment, row.decode(row.fetch(segment * runs_each + run)),
@@ -124,17 +133,17 @@ struct segmented_row {
     __device__ __forceinline__ void restrict_sums(key_type least) const {
         __syncthreads();
         for (int segment = threadIdx.x; segment < count; segment += THREADS)
-            summaries[segment].sum = 0;
+            summaries()[segment].sum = 0;
         threshold bar = least;
         float sum = 0;
         each_run(reaching(least), [&](int segment, const run_values &run, bool last) {
-            float largest = summaries[min(segment, count - 1)].largest;
+            float largest = summaries()[min(segment, count - 1)].largest;
 #pragma unroll
             for (int i = 0; i < EACH; i++)
                 sum += bar.admits(run.value[i], run.id(i)) ? odds(run.value[i], largest, rate) : 0;
             if (!last) return;
             sum = group_sum(sum);
-            if (threadIdx.x % 8 == 0 && segment < count) summaries[segment].sum = sum;
+            if (threadIdx.x % 8 == 0 && segment < count) summaries()[segment].sum = sum;
             sum = 0;
         });
     }

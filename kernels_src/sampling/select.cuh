@@ -4,8 +4,8 @@
 #include "sampling/key.cuh"
 #include <lunatile/reduce.cuh>
 
-constexpr int BIN_BITS = 10, BINS = 1 << BIN_BITS;
-static_assert(BINS == 2 * THREADS);
+constexpr int BIN_BITS = THREADS == 128 ? 8 : THREADS == 256 ? 9 : 10;
+static_assert(1 << BIN_BITS == 2 * THREADS);
 
 struct running_sum {
     weight_type before, total;
@@ -15,7 +15,8 @@ struct key_range {
     key_type least, most;
 };
 
-__shared__ weight_type bins[BINS];
+// A short list is ranked here too.
+__shared__ weight_type bins[lt::greatest<int>(2 * THREADS, 3 * SAMPLE_SHORT_LIST)];
 
 __device__ __forceinline__ running_sum scan(weight_type mine) {
     __shared__ weight_type of_warp[THREADS / 32];
@@ -67,19 +68,19 @@ __device__ __forceinline__ weight_type drawn_from(weight_type total, uint64_t ra
     return __umul64hi(random, total) + 1;
 }
 
-// One of `count` places, in proportion to its weight. A thread has up to four in a row.
+// One of `count` places, in proportion to its weight.
 template <class Weigh>
 __device__ __forceinline__ int draw_place(int count, uint64_t random, Weigh weigh,
                                           weight_type &total) {
     int each = (count + THREADS - 1) / THREADS, place = threadIdx.x * each;
-    weight_type weights[4], mine = 0;
-#pragma unroll
-    for (int i = 0; i < 4; i++)
-        mine += weights[i] = i < each && place + i < count ? weigh(place + i) : 0;
+    int end = min(place + each, count);
+    weight_type mine = 0;
+#pragma unroll 1
+    for (int i = place; i < end; i++) mine += weigh(i);
     running_sum sum = scan(mine);
     weight_type left = drawn_from(total = sum.total, random) - sum.before - 1, passed = 0;
-#pragma unroll
-    for (int i = 0; i < 3; i++) place += (passed += weights[i]) <= left;
+#pragma unroll 1
+    while (left < mine && place < end - 1 && (passed += weigh(place)) <= left) place++;
     return from_owner(left < mine, place);
 }
 

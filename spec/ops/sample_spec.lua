@@ -130,7 +130,8 @@ describe("lt.sample", function()
 
   it("turns the least and the largest random bits into places that have weight", function()
     local out = lt.empty({ 2 }, "int32")
-    local source = [[#include <select.cuh>
+    local source = [[#define THREADS 512
+      #include <select.cuh>
       __global__ void ends(int* out) { weight_type total;
         for (int i = 0; i < 2; i++) {
           auto weigh = [](int j) { return j > 2 && j < 7 ? 3 : 0; };
@@ -195,6 +196,30 @@ describe("lt.sample", function()
           testing.misaligned(x:narrow(1, row, 1), 4 * row % 16):expand { copies, size }
         assert.equal(want[row], ids(lt.sample(shifted, alone))[copies])
       end
+    end
+  end)
+
+  it("gives a seeded row the same token in blocks of any size", function()
+    local x = (lt.randn { 4, 1500 } * 2):to "int8"
+    x:select(1, 4):fill(1)
+    x = x:to "bfloat16"
+    local function sample(copies, options)
+      local function repeated(rows)
+        return rows:expand({ copies, 4, rows.shape[2] }):reshape { 4 * copies, -1 }
+      end
+      options.seed, options.position = repeated(lt.arange(4):view { 4, 1 }):view { -1 }, 3
+      local threads = lt.explain("sample", repeated(x), options).kernels[1].block[1]
+      return ids(lt.sample(repeated(x), options):narrow(1, 4 * copies - 3, 4)), threads
+    end
+    local filters = { { top_k = 50, top_p = 0.9 }, { top_k = 140 }, { top_p = 0.6 } }
+    for i = 1, lt.device().kind == "sim" and 1 or #filters do
+      local want, sizes = sample(1, filters[i]), {}
+      for _, copies in ipairs { 70, 140 } do
+        local got, threads = sample(copies, filters[i])
+        assert.same(want, got)
+        sizes[#sizes + 1] = threads
+      end
+      assert.same({ 256, 128 }, sizes)
     end
   end)
 

@@ -6,11 +6,13 @@
 #include "runtime/graph.h"
 
 enum {
-    BLOCKS_AT_ONCE = 2,       /* on a multiprocessor */
-    STATIC_BYTES = 30 * 1024, /* summaries, bins and the like */
+    FEWEST_THREADS = SAMPLE_SHORT_LIST,
+    MOST_THREADS = 512,
+    L1_BYTES = 31 * 1024, /* kept from shared memory, for the loads in flight */
     KEY_BYTES = 8,
-    LONGEST_LIST = 8832, /* a longer one would leave too little of the L1 cache */
-    SEGMENTS_AT_ONCE = SAMPLE_THREADS / 8,
+    SEGMENT_BYTES = 10,
+    LISTED_FOR_EACH_KEPT = 8, /* an estimated cut-off lets in several times k */
+    SEGMENTS_AT_ONCE = MOST_THREADS / 8,
     ACCEPT_THREADS = 128
 };
 
@@ -19,6 +21,7 @@ typedef struct launcher {
     const lt_sample_result *result;
     lt_context *context;
     sample_job job;
+    int threads;
 } launcher;
 
 /* A kernel reads these through the job, where the launch cannot see them. */
@@ -63,15 +66,54 @@ static int cluster_size(const launcher *run) {
     return (int)size;
 }
 
+static int64_t dynamic_bytes(const sample_job *job) {
+    return (int64_t)KEY_BYTES * job->list_capacity + SEGMENT_BYTES * (job->segments + 1LL);
+}
+
+/* The bins, a few words, and what the device keeps for each block. */
+static int64_t static_bytes(int threads) {
+    return KEY_BYTES * max64(2LL * threads, 3LL * SAMPLE_SHORT_LIST) + 1536;
+}
+
+/* A row ends in steps that read little, and blocks keep step. So many rows get small blocks, which
+ * all run at once, if shared memory has room for a list of the top `k` and for `tables`. */
+static void choose_blocks(launcher *run, int64_t k, int64_t tables) {
+    const lt_device *device = &run->context->facts;
+    sample_job *job = &run->job;
+    int64_t listed = min64(min64(LISTED_FOR_EACH_KEPT * k, job->vocabulary), SAMPLE_LONGEST_LIST);
+    for (run->threads = FEWEST_THREADS;; run->threads *= 2) {
+        int blocks = SAMPLE_RESIDENT_THREADS / run->threads;
+        int probes = SAMPLE_PROBES_EACH * run->threads;
+        job->rows_at_once = blocks * device->multiprocessors;
+        job->list_capacity = (int)max64(listed, probes);
+        int64_t taken = static_bytes(run->threads) + dynamic_bytes(job) + tables;
+        if (run->threads == MOST_THREADS) {
+            int64_t spare = (device->shared_per_block / blocks - taken) / KEY_BYTES;
+            job->list_capacity = (int)max64(job->list_capacity + min64(spare, 0), probes);
+            return;
+        }
+        if (taken * blocks <= device->shared_per_block - L1_BYTES &&
+            2 * shape_numel(&run->problem->rows) > job->rows_at_once)
+            return;
+    }
+}
+
+/* Of a filter that lists tokens. */
+static int64_t largest_k(const sample_problem *p) {
+    const lt_value *k = &p->settings[SAMPLE_TOP_K];
+    return k->kind == LT_VALUE_TENSOR ? p->vocabulary : k->integer < p->vocabulary ? k->integer : 0;
+}
+
 static lt_step row_step(const launcher *run, const char *kernel, bool reports) {
     const lt_sample_args *args = &run->problem->args;
     int cluster = run->job.cluster;
     lt_step step = step_of("sampling/sample.cu", kernel, shape_numel(&run->problem->rows) * cluster,
-                           SAMPLE_THREADS);
+                           run->threads);
     for (int axis = 0; axis < 3 && cluster > 1; axis++)
         step.shape.cluster[axis] = axis ? 1 : cluster;
-    step.shape.shared = (int64_t)KEY_BYTES * run->job.list_capacity;
+    step.shape.shared = dynamic_bytes(&run->job);
     const lt_tensor *probabilities = reports ? NULL : args->draft_probs;
+    step_define_number(&step, "THREADS", run->threads);
     step_define(&step, "LOGIT", dtype_device_name(args->logits->type));
     step_define(&step, "PROBABILITY",
                 dtype_device_name(probabilities ? probabilities->type : LT_FLOAT32));
@@ -92,11 +134,10 @@ static lt_status launch_draws(launcher *run, int64_t *workspace_size) {
     job->count_slots = (int)ceil_pow2(
         min64((int64_t)job->output.length + job->drafts.length, p->vocabulary) * 3 / 2 + 1);
     int64_t history = p->penalised ? 4 * (job->seen_words + 2 * (int64_t)job->count_slots) : 0;
-    int64_t shared = run->context->facts.shared_per_block;
-    bool spills = STATIC_BYTES + KEY_BYTES * SAMPLE_PROBES + history > shared && history > 0;
-    int64_t room = shared / BLOCKS_AT_ONCE - STATIC_BYTES - (spills ? 0 : history);
-    job->list_capacity = (int)max64(min64(room / KEY_BYTES, LONGEST_LIST), SAMPLE_PROBES);
-    job->rows_at_once = BLOCKS_AT_ONCE * run->context->facts.multiprocessors;
+    job->list_capacity = SAMPLE_PROBES_EACH * MOST_THREADS;
+    bool spills = history > 0 && static_bytes(MOST_THREADS) + dynamic_bytes(job) + history >
+                                     run->context->facts.shared_per_block;
+    choose_blocks(run, largest_k(p), spills ? 0 : history);
     workspace_layout layout = {{spills ? history * shape_numel(&p->rows) : 0}, 0};
     *workspace_size += workspace_bytes(&layout);
     SCOPED_WORKSPACE space;
@@ -130,6 +171,7 @@ static lt_status launch_accept(const launcher *run) {
 
 static lt_status launch_report(launcher *run) {
     const lt_sample_result *out = run->result;
+    choose_blocks(run, run->job.top_count, 0);
     run->job.cluster = cluster_size(run);
     lt_step step = row_step(run, "sample_report", true);
     return STEP_LAUNCH(run->context, &step, tensor_value(run->problem->args.logits),
@@ -154,7 +196,8 @@ lt_status sample_launch(const sample_problem *p, const lt_sample_result *result,
                      .top_count = p->args.logprobs,
                      .logits = strides_of(p->args.logits),
                      .allowed = strides_of(p->args.allowed),
-                     .probs = strides_of(p->args.draft_probs)}};
+                     .probs = strides_of(p->args.draft_probs)},
+                    0};
     LT_TRY(device_error_word(run.context, &run.job.error));
     LT_TRY(describe_tables(&run));
     LT_TRY(launch_draws(&run, workspace_size));
