@@ -20,21 +20,21 @@ lt_step step_of(const char *file, const char *kernel, int64_t blocks, int thread
 }
 
 /* Planning is on every call's path, and snprintf would be most of its time. */
-static void append(lt_step *step, const char *const *parts) {
-    char *end = step->defines + strlen(step->defines),
+static void append(lt_step *step, char separator, const char *word) {
+    char *end = step->defines + step->defines_length,
          *last = step->defines + sizeof step->defines - 1;
-    for (; *parts; parts++)
-        for (const char *c = *parts; *c && end < last;) *end++ = *c++;
+    if (end > step->defines && end < last) *end++ = separator;
+    while (*word && end < last) *end++ = *word++;
     *end = 0;
+    step->defines_length = (int32_t)(end - step->defines);
 }
 
 void step_define(lt_step *step, const char *name, const char *value) {
-    append(step, (const char *[]){*step->defines ? " " : "", name, "=", value, NULL});
+    append(step, ' ', name);
+    append(step, '=', value);
 }
 
-void step_extend(lt_step *step, const char *value) {
-    append(step, (const char *[]){",", value, NULL});
-}
+void step_extend(lt_step *step, const char *value) { append(step, ',', value); }
 
 void step_define_number(lt_step *step, const char *name, int64_t value) {
     char digits[24] = {0}, *first = digits + sizeof digits - 1;
@@ -78,7 +78,7 @@ static lt_status find(lt_context *context, const lt_step *step, function **out) 
     /* No two files have a kernel of the same name. */
     uint64_t seed = XXH3_64bits(step->kernel, strlen(step->kernel));
     if (step->source) seed = XXH3_64bits_withSeed(step->source, strlen(step->source), seed);
-    XXH128_hash_t key = XXH3_128bits_withSeed(step->defines, strlen(step->defines), seed);
+    XXH128_hash_t key = XXH3_128bits_withSeed(step->defines, step->defines_length, seed);
     table_entry **link = (table_entry **)table->state + key.low64 % TABLE_LISTS;
     while (*link && !XXH128_isEqual((*link)->key, key)) link = &(*link)->next;
     if (!*link) {

@@ -321,6 +321,8 @@ Tensor = ffi.metatype("lt_tensor", {
 tensor.blank = Tensor
 tensor.methods = methods
 
+local TENSOR_BYTES = ffi.sizeof "lt_tensor" --[[@as integer]]
+
 ---Takes over the tensor in a field of a C struct, if there is one.
 ---@param field any
 ---@return lt.Tensor?
@@ -329,7 +331,7 @@ function tensor.take(field)
     return nil
   end
   local moved = Tensor()
-  ffi.copy(moved, field, ffi.sizeof(moved) --[[@as integer]])
+  ffi.copy(moved, field, TENSOR_BYTES)
   return moved
 end
 

@@ -61,6 +61,7 @@ typedef struct lt_step {
     char defines[512]; /* separated by spaces */
     lt_launch_shape shape;
     const char *source; /* NULL, or code that goes ahead of the definitions */
+    int32_t defines_length;
 } lt_step;
 
 typedef struct lt_plan {

@@ -91,7 +91,7 @@ static void plan_wgmma(const lt_device *device, matmul_plan *plan) {
     plan->split = plan->problem.tensors->type == LT_FLOAT32 && !plan->problem.options.tf32;
     choose_inputs(plan);
     matmul_sizes sizes = sizes_of(plan);
-    plan->tiling = tiling_for_wgmma(device, &sizes, &plan->problem.options);
+    plan->tiling = tiling_for(true, device, &sizes, &plan->problem.options);
     add_partials(plan);
     for (int i = OPERAND_A; i <= OPERAND_B; i++)
         if (plan->inputs[i].repacked)
@@ -106,7 +106,7 @@ static void plan_wgmma(const lt_device *device, matmul_plan *plan) {
 
 static void plan_portable(const lt_device *device, matmul_plan *plan) {
     matmul_sizes sizes = sizes_of(plan);
-    plan->tiling = tiling_for_portable(device, &sizes, &plan->problem.options);
+    plan->tiling = tiling_for(false, device, &sizes, &plan->problem.options);
     add_partials(plan);
 }
 

@@ -1,11 +1,20 @@
 #include "ops/matmul/tiling.h"
 
 #include <math.h>
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "matmul/job.h"
 #include "runtime/util.h"
 
-enum { STAGE_LINE_BYTES = 128, WIDEST_SPLIT_TILE = 128 };
+enum { STAGE_LINE_BYTES = 128, WIDEST_SPLIT_TILE = 128, REMEMBERED = 128 };
+
+/* All that a search depends on, with no padding. */
+typedef struct question {
+    matmul_sizes sizes;
+    int64_t settings[7];
+} question;
 
 /* Fitted to cold times of every tiling on 170 random shapes, on an H200. A line is 128 bytes. */
 static const double CYCLES_PER_US = 1750, LEAST_STEP_CYCLES = 229, BLOCK_LINE_US = 4.2e-4,
@@ -85,8 +94,8 @@ static void consider(const lt_device *device, const matmul_sizes *sizes, int for
     }
 }
 
-matmul_tiling tiling_for_wgmma(const lt_device *device, const matmul_sizes *sizes,
-                               const lt_matmul_options *forced) {
+static matmul_tiling search_wgmma(const lt_device *device, const matmul_sizes *sizes,
+                                  const lt_matmul_options *forced) {
     /* Rows, columns and blocks in a cluster. Each is a variant to compile, so there are few. */
     static const int tiles[][3] = {{128, 256, 2}, {128, 256, 1}, {128, 192, 2}, {128, 160, 1},
                                    {128, 128, 2}, {128, 128, 1}, {128, 96, 1},  {128, 64, 1},
@@ -104,8 +113,8 @@ matmul_tiling tiling_for_wgmma(const lt_device *device, const matmul_sizes *size
     return best;
 }
 
-matmul_tiling tiling_for_portable(const lt_device *device, const matmul_sizes *sizes,
-                                  const lt_matmul_options *forced) {
+static matmul_tiling search_portable(const lt_device *device, const matmul_sizes *sizes,
+                                     const lt_matmul_options *forced) {
     static const int tiles[][2] = {{64, 64}, {16, 256}, {256, 16}};
     matmul_tiling best = {.microseconds = INFINITY};
     for (int i = 0; i < COUNT_OF(tiles); i++)
@@ -113,4 +122,22 @@ matmul_tiling tiling_for_portable(const lt_device *device, const matmul_sizes *s
                  (matmul_tiling){.rows = tiles[i][0], .columns = tiles[i][1], .cluster = {1, 1}},
                  &best);
     return best;
+}
+
+/* A search takes as long as a launch, and programs repeat their shapes. */
+matmul_tiling tiling_for(bool wgmma, const lt_device *device, const matmul_sizes *sizes,
+                         const lt_matmul_options *forced) {
+    static _Thread_local struct {
+        question asked;
+        matmul_tiling answer;
+    } recent[REMEMBERED];
+    question asked = {*sizes,
+                      {wgmma, device->multiprocessors, forced->splits, forced->tile[0],
+                       forced->tile[1], forced->cluster[0], forced->cluster[1]}};
+    __auto_type entry = &recent[XXH3_64bits(&asked, sizeof asked) % REMEMBERED];
+    if (memcmp(&entry->asked, &asked, sizeof asked) != 0) {
+        entry->asked = asked;
+        entry->answer = (wgmma ? search_wgmma : search_portable)(device, sizes, forced);
+    }
+    return entry->answer;
 }

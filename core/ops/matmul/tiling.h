@@ -5,9 +5,9 @@
 
 typedef struct matmul_sizes {
     int64_t batch, m, n, k;
-    int element, out_element; /* bytes, as the kernel reads and writes them */
-    int planes;
-    int alignment[2]; /* of the lines of a and of b, up to 128 bytes */
+    int64_t element, out_element; /* bytes, as the kernel reads and writes them */
+    int64_t planes;
+    int64_t alignment[2]; /* of the lines of a and of b, up to 128 bytes */
     int64_t most_partial_bytes;
 } matmul_sizes;
 
@@ -17,8 +17,6 @@ typedef struct matmul_tiling {
     double microseconds;
 } matmul_tiling;
 
-/* Both keep to what `forced` has set. */
-matmul_tiling tiling_for_wgmma(const lt_device *device, const matmul_sizes *sizes,
-                               const lt_matmul_options *forced);
-matmul_tiling tiling_for_portable(const lt_device *device, const matmul_sizes *sizes,
-                                  const lt_matmul_options *forced);
+/* For the WGMMA kernel or the portable one. It keeps to what `forced` has set. */
+matmul_tiling tiling_for(bool wgmma, const lt_device *device, const matmul_sizes *sizes,
+                         const lt_matmul_options *forced);

@@ -76,6 +76,11 @@ local function store_offsets(operation, packed, offsets)
   return list
 end
 
+-- One call is prepared at a time, and its gradients move out at once.
+---@type any, any
+local shared_args, found = ffi.new "lt_delta_args", ffi.new "lt_delta_gradients"
+local ARGS_BYTES = ffi.sizeof(shared_args) --[[@as integer]]
+
 ---@param name string
 ---@param code integer
 ---@param required string[] the tensors
@@ -109,8 +114,9 @@ local function rule(name, code, required, own)
   local function pack(operation, arguments, backward)
     check.type(operation, "the arguments", arguments, "table")
     check.options(operation, arguments, backward and known_backward or known)
-    ---@type any
-    local packed = ffi.new("lt_delta_args", code)
+    local packed = shared_args
+    ffi.fill(packed, ARGS_BYTES)
+    packed.rule = code
     packed.gate = check.optional_tensor(operation, "g", arguments.g)
     for _, key in ipairs(required) do
       packed[FIELDS[key] or key] = check.tensor(operation, key, arguments[key])
@@ -157,8 +163,7 @@ local function rule(name, code, required, own)
   local function backward_through(operation, call)
     return function(arguments)
       local packed, referred = pack(operation, arguments, true)
-      ---@type any
-      local found, gradients = ffi.new "lt_delta_gradients", {}
+      local gradients = {}
       core.call(operation, call, packed, found)
       core.keep_alive(referred)
       for _, key in ipairs(TENSORS) do

@@ -96,11 +96,14 @@ for name, store in pairs(SAMPLE) do
   VERIFY[name] = store
 end
 
-local DEFAULTS = C.lt_sample_defaults()
+-- One call is prepared at a time.
+---@type any, any
+local DEFAULTS, args = C.lt_sample_defaults(), ffi.new "lt_sample_args"
+local ARGS_BYTES = ffi.sizeof(args) --[[@as integer]]
 
 local function call(operation, c_function, out, logits, drafts, options, stores)
-  ---@type any
-  local args, kept = ffi.new("lt_sample_args", DEFAULTS), nil
+  local kept
+  ffi.copy(args, DEFAULTS, ARGS_BYTES)
   args.logits = check.tensor(operation, "logits", logits)
   if stores == VERIFY then
     args.draft_tokens = check.tensor(operation, "draft_tokens", drafts)
