@@ -60,6 +60,7 @@ add_custom_target(cdef ALL DEPENDS lua/lunatile/cdef.lua)
 file(CONFIGURE OUTPUT lua/lunatile/location.lua CONTENT [=[
 return {
   library = [==[@PROJECT_BINARY_DIR@/liblunatile.so]==],
+  headers = [==[@PROJECT_SOURCE_DIR@/core/include]==],
   scripts = [==[@PROJECT_SOURCE_DIR@/scripts]==],
 }
 ]=] @ONLY)

@@ -1,4 +1,8 @@
 -- Where an installed copy's other parts lie, seen from share/lua/5.1/lunatile.
 
 local prefix = debug.getinfo(1, "S").source:match "^@(.*/)" .. "../../../../"
-return { library = prefix .. "lib/liblunatile.so", scripts = prefix .. "share/lunatile" }
+return {
+  library = prefix .. "lib/liblunatile.so",
+  headers = prefix .. "include",
+  scripts = prefix .. "share/lunatile",
+}

@@ -229,24 +229,42 @@ local function run()
   support.cases("delta_errors", checks, support.COLD, setup_check)
 end
 
-local function drawn_case()
+-- FLA tunes itself for minutes on each new count and size of heads. So it is the peer of a third
+-- of the cases, which take those from a listed case.
+local function drawn_case(listed)
+  local like = math.random(3) == 1 and listed[math.random(5)]
   local heads, size = support.size(1, 96), support.pick { 48, 64, 128 }
+  if like then
+    heads, size = unpack(like.shape, 3)
+  end
   local tokens = support.size(2, 2 ^ 27 / heads / size)
   local batch = support.size(1, math.min(tokens / 2, 64))
   local case = {
-    op = support.pick { "dplr", "gated", "kda" },
+    op = like and like.op or support.pick { "dplr", "gated", "kda" },
     shape = { batch, math.floor(tokens / batch), heads, size },
+    peer = like and true,
+    backward = listed == training,
   }
-  case[support.pick { "strong", "faint", "usual", "usual" }] = true
+  case[like and "usual" or support.pick { "strong", "faint", "usual" }] = true
   case.faint = case.op ~= "dplr" and case.faint
   case.label = label(case)
   return case
 end
 
--- Without FLA, which would tune itself for minutes on each new shape.
+local function measure_wide(name, listed, setup)
+  local cases = support.drawn(function()
+    return drawn_case(listed)
+  end)
+  local times = support.peers("delta", cases)
+  for i, case in ipairs(cases) do
+    case.fla_us = times[i].fla_us
+  end
+  support.cases(name, cases, support.BRIEF, setup)
+end
+
 local function run_wide()
-  support.cases("wide_delta_forward", support.drawn(drawn_case), support.BRIEF, setup_forward)
-  support.cases("wide_delta_training", support.drawn(drawn_case), support.BRIEF, setup_training)
+  measure_wide("wide_delta_forward", forward, setup_forward)
+  measure_wide("wide_delta_training", training, setup_training)
 end
 
 return { run = run, run_wide = run_wide }

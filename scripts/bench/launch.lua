@@ -1,10 +1,13 @@
--- The host's time for one launch of a cached kernel with three arguments, in microseconds.
+-- The host's time for one call, in microseconds: of a cached kernel with three arguments, and of each
+-- operation on small tensors, from Lua and from C.
 
 local bench = require "lunatile.lab.bench"
 local core = require "lunatile.core"
 local ffi = require "ffi"
+local location = require "lunatile.location"
 local lt = require "lunatile"
 local support = require "support"
+local system = require "lunatile.system"
 
 ffi.cdef [[
 int cuModuleLoadData(void **module, const void *image);
@@ -12,6 +15,8 @@ int cuModuleGetFunction(void **function, void *module, const char *name);
 int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
                    void *stream, void **arguments, void **extra);
+int call_add(lt_tensor *x), call_mode(lt_tensor *x), call_matmul(lt_tensor *x);
+int call_sample(lt_tensor *x), call_gated(lt_tensor *x, lt_tensor *beta);
 ]]
 ---@type any
 local driver = ffi.load "libcuda.so.1"
@@ -28,56 +33,113 @@ assert(driver.cuModuleGetFunction(entry, module[0], "scale") == 0)
 local held = { ffi.new("void *[1]", x.data), ffi.new("float[1]", 2), ffi.new("int[1]", 32) }
 local arguments, stream = ffi.new("void *[3]", held), lt.stream_handle()
 
--- Few enough calls that the driver's queue never fills.
-local CALLS, ROUNDS = 200, 300
+local function from_c()
+  local calls
+  system.with_folder(function(folder)
+    local source, built = location.scripts .. "/bench/calls.c", folder .. "/calls.so"
+    local words = { "cc", "-O2", "-shared", "-fPIC", "-I", location.headers, "-o", built, source }
+    local _, status, errors =
+      system.run(system.quote(unpack(words)) .. " " .. system.quote(location.library))
+    assert(status == 0, errors)
+    calls = ffi.load(built)
+  end)
+  return calls
+end
 
-local subjects = {
+local function inputs()
+  local heads = lt.zeros({ 1, 16, 1, 64 }, "bfloat16")
+  local beta = lt.zeros({ 1, 16, 1 }, "bfloat16")
+  return {
+    lt = lt,
+    assert = assert,
+    C = from_c(),
+    driver = driver,
+    entry = entry[0],
+    stream = stream,
+    arguments = arguments,
+    scale = scale,
+    launch = launch,
+    x = x,
+    y = x:clone(),
+    square = lt.zeros({ 64, 64 }, "bfloat16"),
+    bytes = lt.zeros({ 16, 256 }, "int8"),
+    logits = lt.zeros { 4, 1000 },
+    drafted = lt.zeros { 2, 3, 1000 },
+    drafts = lt.zeros({ 2, 2 }, "int64"),
+    steps = lt.zeros({ 2 }, "int64"),
+    stopped = lt.zeros({ 2 }, "bool"),
+    heads = heads,
+    beta = beta,
+  }
+end
+
+local GATED = "q = heads, k = heads, v = heads, beta = beta"
+local SUBJECTS = {
   {
-    "cuLaunchKernel from LuaJIT",
-    function()
-      for _ = 1, CALLS do
-        driver.cuLaunchKernel(entry[0], 1, 1, 1, 32, 1, 1, 0, stream, arguments, nil)
-      end
-    end,
+    "Bare cuLaunchKernel",
+    "driver.cuLaunchKernel(entry, 1, 1, 1, 32, 1, 1, 0, stream, arguments, nil)",
   },
-  {
-    "lunatile kernel",
-    function()
-      for _ = 1, CALLS do
-        scale(launch, x, 2, 32)
-      end
-    end,
-  },
-  {
-    "lunatile x + x",
-    function()
-      for _ = 1, CALLS do
-        local _ = x + x
-      end
-    end,
-  },
+  { "A user's kernel", "scale(launch, x, 2, 32)" },
+  { "x + x", "local _ = x + x" },
+  { "lt.map", "lt.map('a * x + 1', { a = 2, x = x })" },
+  { "x:copy", "y:copy(x)" },
+  { "x:to", "x:to 'float16'" },
+  { "x:sum", "square:sum(1)" },
+  { "lt.mode", "lt.mode(bytes, { mask = bytes })" },
+  { "lt.matmul", "lt.matmul(square, square)" },
+  { "lt.sample", "lt.sample(logits, { top_k = 50, top_p = 0.9 })" },
+  { "lt.verify", "lt.verify(drafted, drafts, { step_idx = steps, stop_flags = stopped })" },
+  { "lt.delta.gated", "lt.delta.gated { " .. GATED .. " }" },
+  { "lt.delta.gated_backward", "lt.delta.gated_backward { d_o = heads, " .. GATED .. " }" },
+  { "lt_apply, from C", "assert(C.call_add(x) == 0)" },
+  { "lt_mode, from C", "assert(C.call_mode(bytes) == 0)" },
+  { "lt_matmul, from C", "assert(C.call_matmul(square) == 0)" },
+  { "lt_sample, from C", "assert(C.call_sample(logits) == 0)" },
+  { "lt_delta, from C", "assert(C.call_gated(heads, beta) == 0)" },
 }
 
+-- A burst is too short to fill the driver's queue. A round is long enough to collect its garbage.
+local CALLS, BURSTS, ROUNDS = 100, 20, 9
+
+local function round_us(burst)
+  local total = 0
+  for _ = 1, BURSTS do
+    lt.synchronize()
+    local start = lt.clock_us()
+    burst()
+    total = total + lt.clock_us() - start
+  end
+  return total / BURSTS / CALLS
+end
+
+local function counts_of(burst)
+  collectgarbage "stop"
+  local launches, heap = lt.counters().launches, collectgarbage "count"
+  burst()
+  local garbage = math.floor((collectgarbage "count" - heap) * 1024 / CALLS)
+  collectgarbage "restart"
+  return { lua_garbage_bytes = garbage, launches = (lt.counters().launches - launches) / CALLS }
+end
+
 local function run()
-  local times, garbage = { {}, {}, {} }, { {}, {}, {} }
+  local cases, names = {}, inputs()
+  for i, subject in ipairs(SUBJECTS) do
+    local burst = assert(loadstring(("for _ = 1, %d do %s end"):format(CALLS, subject[2])))
+    cases[i] = { label = subject[1], burst = setfenv(burst, names), times = {} }
+  end
   for round = 1, ROUNDS do
-    for i, subject in ipairs(subjects) do
-      lt.synchronize()
-      collectgarbage()
-      local heap, start = collectgarbage "count", lt.clock_us()
-      subject[2]()
-      times[i][round] = (lt.clock_us() - start) / CALLS
-      garbage[i][round] = math.max(collectgarbage "count" - heap, 0) * 1024 / CALLS
+    for _, case in ipairs(cases) do
+      case.times[round] = round_us(case.burst)
     end
+  end
+  for _, case in ipairs(cases) do
+    case.timing, case.columns = bench.timing_of(case.times), counts_of(case.burst)
+    local above = case.timing.median_us - case.columns.launches * cases[1].timing.median_us
+    case.columns.above_launches_us = case.columns.launches > 0 and above or nil
   end
   core.keep_alive(held)
 
-  local peers = support.peers("launch", { { calls = CALLS, rounds = ROUNDS } })[1]
-  local cases = {}
-  for i, subject in ipairs(subjects) do
-    local columns = { lua_garbage_bytes = bench.timing_of(garbage[i]).median_us }
-    cases[i] = { label = subject[1], timing = bench.timing_of(times[i]), columns = columns }
-  end
+  local peers = support.peers("launch", { { calls = CALLS, rounds = BURSTS * ROUNDS } })[1]
   for _, name in ipairs { "CuPy RawKernel", "torch.add", "Triton" } do
     cases[#cases + 1] = { label = name, timing = peers[name] and { median_us = peers[name] } }
   end
