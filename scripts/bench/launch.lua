@@ -99,17 +99,26 @@ local SUBJECTS = {
 }
 
 -- A burst is too short to fill the driver's queue. A round is long enough to collect its garbage.
-local CALLS, BURSTS, ROUNDS = 100, 20, 9
+local CALLS, BURSTS, ROUNDS = 100, 50, 3
 
-local function round_us(burst)
-  local total = 0
-  for _ = 1, BURSTS do
-    lt.synchronize()
-    local start = lt.clock_us()
-    burst()
-    total = total + lt.clock_us() - start
+local function burst_us(burst)
+  lt.synchronize()
+  local start = lt.clock_us()
+  burst()
+  return lt.clock_us() - start
+end
+
+-- In turns with the bare call. The first round fills the allocator's cache, and does not count.
+local function timings_of(burst, bare_burst)
+  local own, bare = {}, {}
+  for round = 0, ROUNDS do
+    own[round], bare[round] = 0, 0
+    for _ = 1, BURSTS do
+      own[round] = own[round] + burst_us(burst) / BURSTS / CALLS
+      bare[round] = bare[round] + burst_us(bare_burst) / BURSTS / CALLS
+    end
   end
-  return total / BURSTS / CALLS
+  return bench.timing_of(own), bench.timing_of(bare)
 end
 
 local function counts_of(burst)
@@ -125,17 +134,11 @@ local function run()
   local cases, names = {}, inputs()
   for i, subject in ipairs(SUBJECTS) do
     local burst = assert(loadstring(("for _ = 1, %d do %s end"):format(CALLS, subject[2])))
-    cases[i] = { label = subject[1], burst = setfenv(burst, names), times = {} }
-  end
-  for round = 1, ROUNDS do
-    for _, case in ipairs(cases) do
-      case.times[round] = round_us(case.burst)
-    end
-  end
-  for _, case in ipairs(cases) do
-    case.timing, case.columns = bench.timing_of(case.times), counts_of(case.burst)
-    local above = case.timing.median_us - case.columns.launches * cases[1].timing.median_us
-    case.columns.above_launches_us = case.columns.launches > 0 and above or nil
+    cases[i] = { label = subject[1], burst = setfenv(burst, names) }
+    local timing, bare = timings_of(burst, cases[1].burst)
+    local columns = counts_of(burst)
+    columns.above_launches_us = i > 1 and timing.median_us - columns.launches * bare.median_us or nil
+    cases[i].timing, cases[i].columns = timing, columns
   end
   core.keep_alive(held)
 
