@@ -4,6 +4,7 @@
 #include "matmul/job.h"
 #include "tensor/index_map.cuh"
 #include <lunatile/ptx_sync.cuh>
+#include <lunatile/vector.cuh>
 
 struct work_item {
     unsigned layer;
@@ -71,4 +72,20 @@ __device__ __forceinline__ float epilogue(float sum, const matmul_output &out, c
     if (BETA) value += out.beta * float(matrix[row * out.stride[0] + column * out.stride[1]]);
     if (BIAS) value += float(bias[(BIAS == MATMUL_BIAS_BY_ROW ? row : column) * out.bias_stride]);
     return activation::ACTIVATION(value);
+}
+
+// Finishes four adjacent sums of a row, of which at least the first is in the matrix.
+__device__ __forceinline__ void store_four(const float (&sums)[4], const matmul_output &out,
+                                           OUT *matrix, const BIAS_TYPE *bias, int row,
+                                           int column) {
+    OUT *target = matrix + row * out.stride[0] + column * out.stride[1];
+    lt::vec<OUT, 4> results;
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        results[i] = OUT(epilogue(sums[i], out, matrix, bias, row, column + i));
+    if (out.stride[1] == 1 && uintptr_t(target) % sizeof results == 0 && column + 4 <= out.columns)
+        return lt::store<sizeof results>(target, results);
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        if (column + i < out.columns) target[i * out.stride[1]] = results[i];
 }

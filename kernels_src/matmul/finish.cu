@@ -2,7 +2,6 @@
 // four columns. The map's dimensions are those fours, the rows and the batch, and its operands the
 // output's matrix, the parts, and the row's number.
 #include "matmul/common.cuh"
-#include <lunatile/vector.cuh>
 
 extern "C" __global__ void matmul_finish(const float *parts, OUT *out, const BIAS_TYPE *bias,
                                          int splits, int64_t split_stride, int64_t count,
@@ -13,7 +12,6 @@ extern "C" __global__ void matmul_finish(const float *parts, OUT *out, const BIA
     auto at = locate<3>(layout, min(index, count - 1));
     int row = at.offset[2], column = 4 * at.column;
     parts += at.offset[1], out += at.offset[0];
-    OUT *target = out + row * job.stride[0] + column * job.stride[1];
     lt::ptx::await_previous_launch();
     if (index >= count) return;
     float sums[4] = {}, rest[4] = {};
@@ -29,13 +27,5 @@ extern "C" __global__ void matmul_finish(const float *parts, OUT *out, const BIA
 #pragma unroll
         for (int i = 0; i < 4; i++) carry_over(sums[i], rest[i]);
     }
-    lt::vec<OUT, 4> results;
-#pragma unroll
-    for (int i = 0; i < 4; i++)
-        results[i] = OUT(epilogue(sums[i], job, out, bias, row, column + i));
-    if (job.stride[1] == 1 && uintptr_t(target) % sizeof results == 0)
-        return lt::store<sizeof results>(target, results, job.columns - column);
-#pragma unroll
-    for (int i = 0; i < 4; i++)
-        if (column + i < job.columns) target[i * job.stride[1]] = results[i];
+    store_four(sums, job, out, bias, row, column);
 }

@@ -5,6 +5,7 @@
 
 /* The operands of a job's index maps. Behind a tensor map, an offset is a coordinate. */
 enum { MATMUL_A, MATMUL_B, MATMUL_OUT, MATMUL_OUT_COORDINATE };
+enum { MATMUL_M, MATMUL_N, MATMUL_K, MATMUL_DIMENSIONS };
 /* Where a bias runs. Computing the transposed product turns it. */
 enum { MATMUL_NO_BIAS, MATMUL_BIAS_BY_COLUMN, MATMUL_BIAS_BY_ROW };
 /* How much of the output TMA can store. It writes 16 bytes at a time, so not a ragged end. */
@@ -13,6 +14,9 @@ enum { MATMUL_NOT_MAPPED, MATMUL_MOST_MAPPED, MATMUL_ALL_MAPPED };
 enum {
     MATMUL_PORTABLE_THREADS = 256,
     MATMUL_PORTABLE_DEPTH = 32,
+    MATMUL_PORTABLE_UNROLL = 8,
+    MATMUL_PORTABLE_AT_ONCE = 3, /* blocks on a multiprocessor, if their tiles are square */
+    MATMUL_DIRECT_LANE_BITS = 8,
     MATMUL_SPLIT_THREADS = 256,
     MATMUL_SPLIT_LINES = 64,
     MATMUL_SPLIT_LENGTH = 128,
@@ -43,6 +47,11 @@ typedef struct matmul_job {
     long long a_stride[2], b_stride[2];
     index_map layers;
 } matmul_job;
+
+/* The bits of a thread's number that give its place along one dimension. */
+typedef struct matmul_lanes {
+    int shift, bits;
+} matmul_lanes;
 
 /* What the split learns of a row of A or a column of B. */
 typedef struct matmul_range {

@@ -2,7 +2,8 @@
 // thread 4 x 4 of it. With REDO, it computes only what the split float32 product has flagged.
 #include "matmul/common.cuh"
 
-constexpr int THREADS = MATMUL_PORTABLE_THREADS, DEPTH = MATMUL_PORTABLE_DEPTH;
+constexpr int THREADS = MATMUL_PORTABLE_THREADS, DEPTH = MATMUL_PORTABLE_DEPTH,
+              UNROLL = MATMUL_PORTABLE_UNROLL;
 static_assert(TILE_M * TILE_N == 16 * THREADS);
 
 // One step of an operand, on its way from global memory through registers to shared memory.
@@ -57,19 +58,22 @@ __device__ __forceinline__ void multiply(float (&sums)[4][4], const IN *a, const
         __syncthreads();
         if (k + DEPTH < item.end_k) load(k + DEPTH);
         if (item.row + row >= job.out.rows || item.column + column >= job.out.columns) continue;
+#pragma unroll 1
+        for (int first = 0; first < min(item.end_k - k, DEPTH); first += UNROLL)
 #pragma unroll
-        for (int step = 0; step < DEPTH; step++) {
-            auto x = lt::bit_cast<lt::vec<float, 4>>((const float4 &)left_tile[step][row]);
-            auto y = lt::bit_cast<lt::vec<float, 4>>((const float4 &)right_tile[step][column]);
+            for (int step = first; step < first + UNROLL; step++) {
+                auto x = lt::load<4, 16>(&left_tile[step][row]),
+                     y = lt::load<4, 16>(&right_tile[step][column]);
 #pragma unroll
-            for (int i = 0; i < 16; i++) parts[i / 4][i % 4] += x.element[i / 4] * y.element[i % 4];
-        }
+                for (int i = 0; i < 16; i++) parts[i / 4][i % 4] += x[i / 4] * y[i % 4];
+            }
 #pragma unroll
         for (int i = 0; i < 16; i++) carry_over(sums[i / 4][i % 4], parts[i / 4][i % 4]);
     }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 2)
+extern "C" __global__ void
+__launch_bounds__(THREADS, TILE_M == TILE_N && !REDO ? MATMUL_PORTABLE_AT_ONCE : 2)
     matmul_portable(const IN *a, const IN *b, OUT *out, const BIAS_TYPE *bias, const bool *redo,
                     const __grid_constant__ matmul_job job) {
     int row = threadIdx.x / (TILE_N / 4) * 4, column = threadIdx.x % (TILE_N / 4) * 4;
@@ -84,13 +88,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
         if (REDO && !__syncthreads_or(wanted)) continue;
         float sums[4][4] = {};
         multiply(sums, a, b, job, item, row, column);
-        OUT *matrix = out + item.at.offset[MATMUL_OUT];
 #pragma unroll
-        for (int i = 0; i < 16; i++) {
-            int r = top + i / 4, c = left + i % 4;
-            if (wanted && r < job.out.rows && c < job.out.columns)
-                matrix[r * job.out.stride[0] + c * job.out.stride[1]] =
-                    OUT(epilogue(sums[i / 4][i % 4], job.out, matrix, bias, r, c));
-        }
+        for (int i = 0; i < 4; i++)
+            if (wanted && top + i < job.out.rows)
+                store_four(sums[i], job.out, out + item.at.offset[MATMUL_OUT], bias, top + i, left);
     }
 }

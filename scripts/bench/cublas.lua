@@ -28,7 +28,7 @@ assert(library.cublasSetStream_v2(handle[0], lt.stream_handle()) == 0)
 -- cuBLAS is column-major, so it is given the transposed product.
 local function operand(x)
   local turned = x.strides[2] ~= 1
-  return turned and 1 or 0, x.strides[turned and 2 or 1]
+  return turned and 1 or 0, math.max(x.strides[turned and 2 or 1], x.shape[turned and 1 or 2])
 end
 
 ---A function that computes c = a b. It cannot be captured in a graph.

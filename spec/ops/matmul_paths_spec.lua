@@ -27,17 +27,38 @@ describe("matmul's kernels", function()
     exact(a, b, { tile = { 64, 32 }, cluster = { 2, 1 } })
   end)
 
-  it("take skinny products on the portable path", function()
-    exact(
-      integers({ 3, 100 }, "float32"),
-      integers({ 100, 300 }, "float32", true),
-      { method = "portable" }
-    )
-    exact(
-      integers({ 300, 100 }, "float32", true),
-      integers({ 100, 3 }, "float32"),
-      { method = "portable" }
-    )
+  it("take skinny products in portable's flat tiles", function()
+    for _, case in ipairs { { 3, 40000, 16 }, { 40000, 3, 256 } } do
+      local m, n, rows = unpack(case)
+      local a, b = integers({ m, 35 }, "float32", m > n), integers({ 35, n }, "float32", m < n)
+      local options = { method = "portable" }
+      assert.equal(rows, lt.explain("matmul", a, b, options).kernels[1].defines.TILE_M)
+      exact(a, b, options)
+    end
+  end)
+
+  it("take small and thin products directly, with each shape of a thread's sums", function()
+    local shapes = {}
+    for i, size in ipairs {
+      { 3, 5, 13 },
+      { 250, 1, 1147 },
+      { 1, 27, 8019 },
+      { 2325, 9, 96 },
+      { 812, 470, 4 },
+      { 1, 9001, 300 },
+      { 1676, 47, 3 },
+      { 5001, 1, 190 },
+      { 20, 16, 2456 },
+    } do
+      local m, n, k = unpack(size)
+      local a, b =
+        integers({ m, k }, "float32", i % 2 == 1), integers({ k, n }, "float32", i % 3 == 1)
+      local plan = lt.explain("matmul", a, b)
+      assert.equal("direct", plan.method)
+      shapes[plan.kernels[1].defines.EACH_M .. "x" .. plan.kernels[1].defines.EACH_N] = true
+      exact(a, b)
+    end
+    assert.same({ ["1x1"] = true, ["4x1"] = true, ["1x4"] = true, ["4x4"] = true }, shapes)
   end)
 
   it("use wgmma without spills, by NVRTC's report", function()
@@ -59,11 +80,13 @@ describe("matmul's kernels", function()
       local support = require "spec.support.matmul"
       local a, b = support.integers({40, 700}, "bfloat16"), support.integers({700, 24}, "bfloat16")
       support.exact(a, b)
-      local plan = lt.explain("matmul", a, b)
-      print(plan.method, #plan.kernels, plan.kernels[1].report().spills)]],
+      support.exact(a, b, {method = "portable"})
+      local large = lt.empty({2048, 2048}, "bfloat16")
+      local plan = lt.explain("matmul", large, large)
+      print(lt.explain("matmul", a, b).method, plan.method, plan.kernels[1].report().spills)]],
       "LUNATILE_ARCH=compute_80"
     )
-    assert.equal("portable\t2\t0\n", result.out, result.err)
+    assert.equal("direct\tportable\t0\n", result.out, result.err)
   end)
 
   it("keep to their workspace and to few variants over a sweep", function()
@@ -113,6 +136,7 @@ describe("matmul in float32", function()
     check { method = "wgmma", splits = 1 }
     check { method = "wgmma", splits = 2 }
     check { method = "portable" }
+    check { method = "direct" }
   end
 
   it("errs by under 3e-7, on signed and on positive values", function()

@@ -4,7 +4,7 @@ local support = require "spec.support.matmul"
 local testing = require "lunatile.testing"
 
 local integers, exact = support.integers, support.exact
-local METHODS = { "wgmma", "portable" }
+local METHODS = { "wgmma", "portable", "direct" }
 
 describe("lt.matmul", function()
   it("gives a product worked out by hand, as does its reference", function()
@@ -111,6 +111,7 @@ describe("lt.matmul", function()
     for _, options in ipairs {
       { method = "wgmma" },
       { method = "portable" },
+      { method = "direct", splits = 2 },
       { method = "wgmma", splits = 2 },
     } do
       for _, dtype in ipairs { "bfloat16", "float32" } do
@@ -138,6 +139,7 @@ describe("lt.matmul", function()
     bias:narrow(1, 1, 2):copy(lt.tensor { -math.huge, 0 / 0 })
     for i, options in ipairs {
       { activation = "relu", method = "portable" },
+      { activation = "silu", method = "direct" },
       { activation = "gelu", splits = 1 },
       { activation = "silu", splits = 1 },
       { activation = "gelu", splits = 2 },
@@ -169,7 +171,12 @@ describe("lt.matmul", function()
     local a, b =
       lt.randint(-3, 4, { 2 ^ 24 + 77, 136 }, "int8"):to "bfloat16",
       integers({ 136, 136 }, "bfloat16")
-    for _, case in ipairs { { a, "wgmma" }, { a, "portable" }, { a:narrow(2, 2, 135), "wgmma" } } do
+    for _, case in ipairs {
+      { a, "wgmma" },
+      { a, "portable" },
+      { a, "direct" },
+      { a:narrow(2, 2, 135), "wgmma" },
+    } do
       local x, y = case[1], b:narrow(1, 1, case[1].shape[2])
       local c = lt.matmul(x, y, { method = case[2] })
       local want = lt.reference.matmul(x:narrow(1, 2 ^ 24 - 22, 100), y):to "bfloat16"

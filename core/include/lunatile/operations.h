@@ -16,7 +16,8 @@ typedef enum lt_activation { LT_NO_ACTIVATION, LT_RELU, LT_GELU, LT_SILU } lt_ac
 typedef enum lt_matmul_method {
     LT_MATMUL_ANY,
     LT_MATMUL_PORTABLE,
-    LT_MATMUL_WGMMA
+    LT_MATMUL_WGMMA,
+    LT_MATMUL_DIRECT
 } lt_matmul_method;
 
 /* Start from {.alpha = 1}: in every other field, 0 is the default. */

@@ -52,7 +52,10 @@ lt_status lt_matmul_explain(const lt_tensor *a, const lt_tensor *b,
     tensor_context(a)->explaining = out;
     lt_status status = run(&problem, &plan);
     tensor_context(a)->explaining = NULL;
-    out->method = plan.split ? "split" : plan.wgmma ? "wgmma" : "portable";
+    out->method = plan.split                        ? "split"
+                  : plan.method == LT_MATMUL_WGMMA  ? "wgmma"
+                  : plan.method == LT_MATMUL_DIRECT ? "direct"
+                                                    : "portable";
     out->workspace_bytes = workspace_bytes(&plan.workspace);
     return status;
 }

@@ -3,8 +3,8 @@
 #include "runtime/util.h"
 
 enum { SPARE_WORKSPACE = 32 << 20 };
-/* What a pass over the operands costs on an H100. */
-static const double PASS_US = 2.5, PASS_BYTES_PER_US = 2.7e6;
+/* What a pass over the operands costs on an H200. */
+static const double PASS_US = 1.7, PASS_BYTES_PER_US = 3.1e6;
 
 static bool tma_reads(const matmul_problem *problem, int operand, bool k_major) {
     const lt_tensor *x = &problem->tensors[operand];
@@ -67,7 +67,7 @@ static int line_alignment(const matmul_plan *plan, int operand) {
 
 static matmul_sizes sizes_of(const matmul_plan *plan) {
     const lt_tensor *a = plan->problem.tensors, *out = a + OPERAND_OUT, batch = batch_of(*out);
-    return (matmul_sizes){
+    matmul_sizes sizes = {
         .batch = lt_numel(&batch),
         .m = rows_of(out),
         .n = columns_of(out),
@@ -77,6 +77,14 @@ static matmul_sizes sizes_of(const matmul_plan *plan) {
         .planes = 1 + plan->split,
         .alignment = {line_alignment(plan, OPERAND_A), line_alignment(plan, OPERAND_B)},
         .most_partial_bytes = SPARE_WORKSPACE - (1 << 20)};
+    static const int dimensions[OPERANDS][2] = {
+        {MATMUL_M, MATMUL_K}, {MATMUL_K, MATMUL_N}, {MATMUL_M, MATMUL_N}};
+    for (int i = 0; i < OPERANDS; i++)
+        for (int j = 0, axis = row_axis(a); j < 2; j++, axis++)
+            if (a[i].dims.size[axis] > 1)
+                sizes.strides[i][dimensions[i][j]] =
+                    min64(a[i].stride[axis] * lt_dtype_size(a[i].type), 128);
+    return sizes;
 }
 
 static void add_partials(matmul_plan *plan) {
@@ -87,34 +95,44 @@ static void add_partials(matmul_plan *plan) {
 }
 
 static void plan_wgmma(const lt_device *device, matmul_plan *plan) {
-    plan->wgmma = true;
+    plan->method = LT_MATMUL_WGMMA;
     plan->split = plan->problem.tensors->type == LT_FLOAT32 && !plan->problem.options.tf32;
     choose_inputs(plan);
     matmul_sizes sizes = sizes_of(plan);
-    plan->tiling = tiling_for(true, device, &sizes, &plan->problem.options);
+    plan->tiling = tiling_for(plan->method, device, &sizes, &plan->problem.options);
     add_partials(plan);
     for (int i = OPERAND_A; i <= OPERAND_B; i++)
         if (plan->inputs[i].repacked)
             plan->tiling.microseconds +=
                 (1 + plan->split) * PASS_US +
                 (2.0 + plan->split) * input_bytes(&plan->problem, i) / PASS_BYTES_PER_US;
-    if (plan->split)
-        plan->workspace.bytes[MATMUL_REDO] = 1 + sizes.batch * plan->tiling.splits *
-                                                     ceil_div(sizes.m, MATMUL_REDO_ROWS) *
-                                                     ceil_div(sizes.n, MATMUL_REDO_COLUMNS);
+    if (!plan->split) return;
+    /* Scaling the sums back costs about a pass over them. */
+    plan->tiling.microseconds += 4.0 * sizes.batch * sizes.m * sizes.n / PASS_BYTES_PER_US;
+    plan->workspace.bytes[MATMUL_REDO] = 1 + sizes.batch * plan->tiling.splits *
+                                                 ceil_div(sizes.m, MATMUL_REDO_ROWS) *
+                                                 ceil_div(sizes.n, MATMUL_REDO_COLUMNS);
 }
 
-static void plan_portable(const lt_device *device, matmul_plan *plan) {
+/* The methods that read their operands where they lie. */
+static void plan_in_place(const lt_device *device, matmul_plan *plan) {
+    const lt_matmul_options *options = &plan->problem.options;
     matmul_sizes sizes = sizes_of(plan);
-    plan->tiling = tiling_for(false, device, &sizes, &plan->problem.options);
+    matmul_tiling staged = tiling_for(LT_MATMUL_PORTABLE, device, &sizes, options),
+                  direct = tiling_for(LT_MATMUL_DIRECT, device, &sizes, options);
+    bool is_direct = options->method ? options->method == LT_MATMUL_DIRECT
+                                     : direct.microseconds < staged.microseconds;
+    plan->method = is_direct ? LT_MATMUL_DIRECT : LT_MATMUL_PORTABLE;
+    plan->tiling = is_direct ? direct : staged;
     add_partials(plan);
 }
 
 lt_status plan_matmul(const lt_device *device, const matmul_problem *problem, matmul_plan *plan) {
     const lt_matmul_options *options = &problem->options;
     bool forced = options->method == LT_MATMUL_WGMMA || options->tile[0] || options->cluster[0];
-    if (forced && options->method == LT_MATMUL_PORTABLE)
-        return BAD_ARGUMENT("the method 'portable' takes no tile or cluster");
+    bool in_place = options->method && options->method != LT_MATMUL_WGMMA;
+    if (forced && in_place)
+        return BAD_ARGUMENT("only the method 'wgmma' takes a tile or a cluster");
     if (forced && device->capability != HOPPER)
         return BAD_ARGUMENT("tile, cluster and the method 'wgmma' need Hopper, not %s",
                             device->arch);
@@ -124,16 +142,15 @@ lt_status plan_matmul(const lt_device *device, const matmul_problem *problem, ma
     matmul_problem_simplify(&plan->problem);
     if (rows_of(out) > 1 && !runs_along(out, column_axis(out)) && columns_of(out) > 1)
         matmul_problem_transpose(&plan->problem);
-    matmul_plan fast = *plan;
-    plan_portable(device, plan);
-    if (device->capability != HOPPER || options->method == LT_MATMUL_PORTABLE ||
-        columns_of(problem->tensors) == 0)
-        return LT_OK;
-    plan_wgmma(device, &fast);
-    bool copies = fast.inputs[OPERAND_A].repacked || fast.inputs[OPERAND_B].repacked;
-    if (forced || !copies ||
-        (fast.tiling.microseconds < plan->tiling.microseconds &&
-         workspace_bytes(&fast.workspace) <= workspace_allowance(&plan->problem)))
-        *plan = fast;
+    if (device->capability != HOPPER || in_place || columns_of(problem->tensors) == 0)
+        return plan_in_place(device, plan), LT_OK;
+    matmul_plan plain = *plan;
+    plan_wgmma(device, plan);
+    bool copies = plan->inputs[OPERAND_A].repacked || plan->inputs[OPERAND_B].repacked;
+    if (forced || !copies) return LT_OK;
+    plan_in_place(device, &plain);
+    if (plain.tiling.microseconds <= plan->tiling.microseconds ||
+        workspace_bytes(&plan->workspace) > workspace_allowance(&plain.problem))
+        *plan = plain;
     return LT_OK;
 }

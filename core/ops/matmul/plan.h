@@ -11,7 +11,7 @@ enum { MATMUL_REDO, MATMUL_RANGES, MATMUL_PACKED = 3, MATMUL_PARTIALS = 5 };
 
 typedef struct matmul_plan {
     matmul_problem problem; /* simplified, and perhaps transposed */
-    bool wgmma;
+    lt_matmul_method method;
     bool split; /* float32 as two planes of float16 */
     matmul_tiling tiling;
     struct matmul_input {

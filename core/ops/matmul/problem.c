@@ -35,7 +35,7 @@ static lt_shape with_matrix(lt_shape batch, int64_t rows, int64_t columns) {
 
 static lt_status check_tuning(const lt_matmul_options *options) {
     int rows = options->tile[0], columns = options->tile[1];
-    if ((unsigned)options->activation > LT_SILU || (unsigned)options->method > LT_MATMUL_WGMMA)
+    if ((unsigned)options->activation > LT_SILU || (unsigned)options->method > LT_MATMUL_DIRECT)
         return BAD_ARGUMENT("unknown activation %d or method %d", options->activation,
                             options->method);
     if ((rows || columns) &&

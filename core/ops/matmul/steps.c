@@ -100,9 +100,42 @@ static lt_status describe_job(const launcher *run, lt_step *step, lt_tensor a, l
                         .split_depth = (int)tiling.split_depth,
                         .out = define_output(run, step, tiling.splits == 1),
                         .layers = layout_map(layers, COUNT_OF(layers))};
-    step_define_number(step, "TILE_M", tiling.rows);
-    step_define_number(step, "TILE_N", tiling.columns);
     return LT_OK;
+}
+
+static void define_tile(lt_step *step, int rows, int columns) {
+    step_define_number(step, "TILE_M", rows);
+    step_define_number(step, "TILE_N", columns);
+}
+
+/* For a kernel that reads the operands where they lie, with a block for each item. */
+static lt_status describe_in_place(const launcher *run, lt_step *step, matmul_tiling tiling,
+                                   matmul_job *job) {
+    const lt_tensor *a = &run->plan->problem.tensors[OPERAND_A], *b = a + OPERAND_B;
+    LT_TRY(describe_job(run, step, batch_of(*a), batch_of(*b), tiling, job));
+    for (int i = 0; i < 2; i++) {
+        job->a_stride[i] = a->stride[row_axis(a) + i];
+        job->b_stride[i] = b->stride[row_axis(b) + i];
+    }
+    step->shape.grid[0] = job->items;
+    step_define(step, "IN", dtype_device_name(a->type));
+    return LT_OK;
+}
+
+static lt_status launch_direct(launcher *run) {
+    const matmul_tiling *tiling = &run->plan->tiling;
+    const lt_tensor *inputs = run->plan->problem.tensors;
+    lt_step step =
+        next_step(run, "matmul/direct.cu", "matmul_direct", 1, 1 << MATMUL_DIRECT_LANE_BITS);
+    matmul_job job;
+    LT_TRY(describe_in_place(run, &step, *tiling, &job));
+    step_define_number(&step, "EACH_M", tiling->direct.rows);
+    step_define_number(&step, "EACH_N", tiling->direct.columns);
+    step_define_number(&step, "UNROLL", tiling->direct.unroll);
+    step_define_number(&step, "BLOCKS_AT_ONCE", tiling->direct.blocks_at_once);
+    return STEP_LAUNCH(run->context, &step, tensor_value(&inputs[OPERAND_A]),
+                       tensor_value(&inputs[OPERAND_B]), tensor_value(&run->target),
+                       product_bias(run), STRUCT_VALUE(tiling->direct.lanes), STRUCT_VALUE(job));
 }
 
 static lt_status launch_portable(launcher *run) {
@@ -113,16 +146,11 @@ static lt_status launch_portable(launcher *run) {
     lt_step step =
         next_step(run, "matmul/portable.cu", "matmul_portable", 1, MATMUL_PORTABLE_THREADS);
     matmul_job job;
-    LT_TRY(describe_job(run, &step, batch_of(*a), batch_of(*b), tiling, &job));
-    for (int i = 0; i < 2; i++) {
-        job.a_stride[i] = a->stride[row_axis(a) + i];
-        job.b_stride[i] = b->stride[row_axis(b) + i];
-    }
-    step.shape.grid[0] =
-        plan->split
-            ? min64(job.items, (int64_t)REDO_BLOCKS_EACH * run->context->facts.multiprocessors)
-            : job.items;
-    step_define(&step, "IN", dtype_device_name(a->type));
+    LT_TRY(describe_in_place(run, &step, tiling, &job));
+    if (plan->split)
+        step.shape.grid[0] =
+            min64(job.items, (int64_t)REDO_BLOCKS_EACH * run->context->facts.multiprocessors);
+    define_tile(&step, tiling.rows, tiling.columns);
     step_define_number(&step, "A_K_MAJOR", runs_along(a, column_axis(a)));
     step_define_number(&step, "B_K_MAJOR", runs_along(b, row_axis(b)));
     step_define_number(&step, "REDO", plan->split);
@@ -179,6 +207,7 @@ static lt_status launch_wgmma(launcher *run) {
         next_step(run, "matmul/wgmma.cu", "matmul_wgmma", 1, WARPGROUP * (tiling.rows / 64 + 1));
     matmul_job job;
     LT_TRY(describe_job(run, &step, batches[OPERAND_A], batches[OPERAND_B], tiling, &job));
+    define_tile(&step, tiling.rows, tiling.columns);
     views[OPERAND_OUT] = tma_view(&run->target, target_unit(run), tiling.splits);
     bool mapped = define_stores(run, &step, &views[OPERAND_OUT]);
     tensors_swap_axes(&views[OPERAND_B], 1, 1, 2);
@@ -286,7 +315,8 @@ lt_status matmul_launch(const matmul_plan *plan, workspace *space) {
         run.target = placed(&run, plan->partials.matrices, MATMUL_PARTIALS);
     if (plan->split) LT_TRY(launch_split(&run));
     for (int i = OPERAND_A; i <= OPERAND_B && !plan->split; i++) LT_TRY(launch_repack(&run, i));
-    if (plan->wgmma) LT_TRY(launch_wgmma(&run));
-    if (!plan->wgmma || plan->split) LT_TRY(launch_portable(&run));
+    if (plan->method == LT_MATMUL_WGMMA) LT_TRY(launch_wgmma(&run));
+    if (plan->method == LT_MATMUL_DIRECT) LT_TRY(launch_direct(&run));
+    if (plan->method == LT_MATMUL_PORTABLE || plan->split) LT_TRY(launch_portable(&run));
     return plan->tiling.splits > 1 ? launch_finish(&run) : LT_OK;
 }

@@ -5,7 +5,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "matmul/job.h"
 #include "runtime/util.h"
 
 enum { STAGE_LINE_BYTES = 128, WIDEST_SPLIT_TILE = 128, REMEMBERED = 128 };
@@ -20,8 +19,25 @@ typedef struct question {
 static const double CYCLES_PER_US = 1750, LEAST_STEP_CYCLES = 229, BLOCK_LINE_US = 4.2e-4,
                     L2_LINE_US = 7.3e-6, MEMORY_BYTES_PER_US = 3.5e6, TILE_US = 0.33,
                     STORE_BYTES_PER_US = 48e3, CLUSTER_US = 0.32, FINISH_US = 1.74, PART_US = 0.1,
-                    PARTIAL_BYTES_PER_US = 2.7e6, PORTABLE_LOAD_US = 0.6, PORTABLE_SUMS_US = 0.8,
-                    PORTABLE_LATENCY_US = 1.5;
+                    PARTIAL_BYTES_PER_US = 2.7e6;
+
+/* Likewise on 220 small or thin shapes, in microseconds. Both start sooner than WGMMA's kernel. */
+static const struct {
+    double start, step_latency, block, line, term;
+} PORTABLE = {.start = -0.65, .step_latency = 1.43, .block = 0.06, .line = 0.0041, .term = 0.021};
+static const struct {
+    double start, start_for_sum, round_latency, shuffle_latency;
+    double block, round, sum, loaded_line, stored_line, shuffle;
+} DIRECT = {.start = -1.2,
+            .start_for_sum = 0.042,
+            .round_latency = 0.82,
+            .shuffle_latency = 0.011,
+            .block = 0.31,
+            .round = 0.17,
+            .sum = 0.026,
+            .loaded_line = 0.0012,
+            .stored_line = 0.0031,
+            .shuffle = 0.0048};
 
 /* What a line costs beside one that starts on a cache line. */
 static double line_cost(int alignment) {
@@ -68,9 +84,37 @@ static double portable_us(const lt_device *device, const matmul_sizes *s, const 
     int64_t each = ceil_div(tile_count(s, t) * t->splits, device->multiprocessors);
     double steps = ceil_div(t->split_depth, MATMUL_PORTABLE_DEPTH);
     double busy = (double)min64(t->rows, s->m) * min64(t->columns, s->n) / (t->rows * t->columns);
-    double step =
-        overlapped(each * (PORTABLE_LOAD_US + busy * PORTABLE_SUMS_US), PORTABLE_LATENCY_US);
-    return overlapped(step * steps, memory_us(s));
+    double work = PORTABLE.block + steps * (t->rows + t->columns) * PORTABLE.line +
+                  round_up(t->split_depth, MATMUL_PORTABLE_UNROLL) * busy * PORTABLE.term;
+    double waiting = ceil_div(each, MATMUL_PORTABLE_AT_ONCE) * steps * PORTABLE.step_latency;
+    return PORTABLE.start + overlapped(overlapped(each * work, waiting), memory_us(s));
+}
+
+/* The cache lines that a warp's access to one of the tensors touches. */
+static double lines_touched(const matmul_sizes *s, const matmul_tiling *t, int tensor) {
+    double lines = 1;
+    for (int d = 0; d < MATMUL_DIMENSIONS; d++) {
+        matmul_lanes along = t->direct.lanes[d];
+        int64_t in_warp = 1 << clamp64(5 - along.shift, 0, along.bits);
+        lines *= fmax(1, in_warp * s->strides[tensor][d] / 128.0);
+    }
+    return lines;
+}
+
+/* A round is a thread's loads that are in flight together, and their sums. */
+static double direct_us(const lt_device *device, const matmul_sizes *s, const matmul_tiling *t) {
+    double each = ceil_div(tile_count(s, t) * t->splits, device->multiprocessors);
+    double waves = ceil(each / t->direct.blocks_at_once), sums = t->direct.rows * t->direct.columns;
+    int bits = t->direct.lanes[MATMUL_K].bits;
+    double rounds = ceil_div(t->split_depth, t->direct.unroll << bits);
+    double loads = t->direct.unroll * (t->direct.rows * lines_touched(s, t, MATMUL_A) +
+                                       t->direct.columns * lines_touched(s, t, MATMUL_B));
+    double round = DIRECT.round + loads * DIRECT.loaded_line + sums * DIRECT.sum;
+    double end = DIRECT.block + sums * (lines_touched(s, t, MATMUL_OUT) * DIRECT.stored_line +
+                                        bits * DIRECT.shuffle);
+    double waiting = waves * (rounds * DIRECT.round_latency + sums * bits * DIRECT.shuffle_latency);
+    return DIRECT.start + sums * DIRECT.start_for_sum +
+           overlapped(overlapped(waiting, each * (rounds * round + end)), memory_us(s));
 }
 
 typedef double time_model(const lt_device *, const matmul_sizes *, const matmul_tiling *);
@@ -106,7 +150,9 @@ static matmul_tiling search_wgmma(const lt_device *device, const matmul_sizes *s
         const int *tile = wanted[0] ? wanted : tiles[i];
         int columns = sizes->planes > 1 ? (int)min64(tile[1], WIDEST_SPLIT_TILE) : tile[1];
         matmul_tiling tiling = {
-            tile[0], columns, {forced->cluster[0] ?: tile[2], forced->cluster[1] ?: 1}, 0, 0, 0};
+            .rows = tile[0],
+            .columns = columns,
+            .cluster = {forced->cluster[0] ?: tile[2], forced->cluster[1] ?: 1}};
         consider(device, sizes, forced->splits, wgmma_us, STAGE_LINE_BYTES / sizes->element, tiling,
                  &best);
     }
@@ -124,20 +170,60 @@ static matmul_tiling search_portable(const lt_device *device, const matmul_sizes
     return best;
 }
 
+/* Rows and columns share what K leaves, as evenly as their sizes allow. Adjacent threads go where
+ * the tensors' elements lie closest. */
+static void spread_lanes(const matmul_sizes *s, int depth_bits, matmul_tiling *t) {
+    matmul_lanes *lanes = t->direct.lanes;
+    t->rows = t->direct.rows, t->columns = t->direct.columns;
+    for (int bit = depth_bits; bit < MATMUL_DIRECT_LANE_BITS; bit++) {
+        bool down = t->columns >= s->n || (t->rows < t->columns && t->rows < s->m);
+        *(down ? &t->rows : &t->columns) *= 2;
+        lanes[down ? MATMUL_M : MATMUL_N].bits++;
+    }
+    lanes[MATMUL_K].bits = depth_bits;
+    double distance[MATMUL_DIMENSIONS];
+    for (int d = 0; d < MATMUL_DIMENSIONS; d++)
+        distance[d] = (double)s->m * s->k * s->strides[0][d] +
+                      (double)s->n * s->k * s->strides[1][d] +
+                      (double)s->m * s->n * s->strides[2][d];
+    for (int d = 0; d < MATMUL_DIMENSIONS; d++)
+        for (int later = d + 1; later < MATMUL_DIMENSIONS; later++)
+            if (distance[d] <= distance[later]) lanes[later].shift += lanes[d].bits;
+            else lanes[d].shift += lanes[later].bits;
+}
+
+static matmul_tiling search_direct(const lt_device *device, const matmul_sizes *sizes,
+                                   const lt_matmul_options *forced) {
+    /* A thread's rows, columns and terms in flight, and the blocks that its registers allow. */
+    static const int shapes[][4] = {{1, 1, 8, 4}, {4, 1, 4, 4}, {1, 4, 4, 4}, {4, 4, 4, 2}};
+    matmul_tiling best = {.microseconds = INFINITY};
+    for (int i = 0; i < COUNT_OF(shapes); i++)
+        for (int bits = 0; bits <= MATMUL_DIRECT_LANE_BITS; bits++) {
+            matmul_tiling tiling = {
+                .cluster = {1, 1},
+                .direct = {shapes[i][0], shapes[i][1], shapes[i][2], shapes[i][3]}};
+            spread_lanes(sizes, bits, &tiling);
+            consider(device, sizes, forced->splits, direct_us, 1 << bits, tiling, &best);
+        }
+    return best;
+}
+
 /* A search takes as long as a launch, and programs repeat their shapes. */
-matmul_tiling tiling_for(bool wgmma, const lt_device *device, const matmul_sizes *sizes,
-                         const lt_matmul_options *forced) {
+matmul_tiling tiling_for(lt_matmul_method method, const lt_device *device,
+                         const matmul_sizes *sizes, const lt_matmul_options *forced) {
     static _Thread_local struct {
         question asked;
         matmul_tiling answer;
     } recent[REMEMBERED];
     question asked = {*sizes,
-                      {wgmma, device->multiprocessors, forced->splits, forced->tile[0],
+                      {method, device->multiprocessors, forced->splits, forced->tile[0],
                        forced->tile[1], forced->cluster[0], forced->cluster[1]}};
     __auto_type entry = &recent[XXH3_64bits(&asked, sizeof asked) % REMEMBERED];
     if (memcmp(&entry->asked, &asked, sizeof asked) != 0) {
         entry->asked = asked;
-        entry->answer = (wgmma ? search_wgmma : search_portable)(device, sizes, forced);
+        entry->answer = (method == LT_MATMUL_WGMMA    ? search_wgmma
+                         : method == LT_MATMUL_DIRECT ? search_direct
+                                                      : search_portable)(device, sizes, forced);
     }
     return entry->answer;
 }

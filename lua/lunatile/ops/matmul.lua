@@ -19,7 +19,7 @@ local lt = require "lunatile.public"
 ---@field bias? lt.Tensor [N]
 ---@field activation? "relu"|"gelu"|"silu"
 ---@field precision? "full"|"tf32" "tf32" trades float32's accuracy for speed
----@field method? "wgmma"|"portable" overrides the planner, as do the next three
+---@field method? "wgmma"|"portable"|"direct" overrides the planner, as do the next three
 ---@field tile? integer[]
 ---@field cluster? integer[]
 ---@field splits? integer parts of K
@@ -40,7 +40,11 @@ local OPTIONS = {
 local NAMED = {
   activation = { relu = C.LT_RELU, gelu = C.LT_GELU, silu = C.LT_SILU },
   precision = { full = 0, tf32 = 1 },
-  method = { wgmma = C.LT_MATMUL_WGMMA, portable = C.LT_MATMUL_PORTABLE },
+  method = {
+    wgmma = C.LT_MATMUL_WGMMA,
+    portable = C.LT_MATMUL_PORTABLE,
+    direct = C.LT_MATMUL_DIRECT,
+  },
   dtype = { float16 = C.LT_FLOAT16, bfloat16 = C.LT_BFLOAT16, float32 = C.LT_FLOAT32 },
 }
 
