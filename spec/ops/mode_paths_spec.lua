@@ -86,6 +86,13 @@ describe("mode", function()
     agrees(x, nil, "partition")
   end)
 
+  it("turns strided rows and their mask into copies first", function()
+    local x, mask = lt.randint(0, 50, { 2, 8200, 64 }, "int16"), lt.rand({ 2, 8200, 64 }):lt(0.5)
+    local plan = lt.explain("mode", x, { dim = 2, mask = mask })
+    assert.same({ "transpose", 3 * x:numel() }, { plan.kernels[2].name, plan.workspace })
+    agrees(x, { dim = 2, mask = mask })
+  end)
+
   it("counts heavy keys among distinct ones", function()
     local x = distinct { 2, 60000 }
     x:narrow(2, 1000, 9000):fill(77)
