@@ -12,6 +12,7 @@ enum {
     KEY_BYTES = 8,
     SEGMENT_BYTES = 10,
     LISTED_FOR_EACH_KEPT = 8, /* an estimated cut-off lets in several times k */
+    REREAD_BY_EACH = 200,
     SEGMENTS_AT_ONCE = MOST_THREADS / 8,
     ACCEPT_THREADS = 128
 };
@@ -77,11 +78,11 @@ static int64_t static_bytes(int threads) {
 
 /* A row ends in steps that read little, and blocks keep step. So many rows get small blocks, which
  * all run at once, if shared memory has room for a list of the top `k` and for `tables`. */
-static void choose_blocks(launcher *run, int64_t k, int64_t tables) {
+static void choose_blocks(launcher *run, int fewest_threads, int64_t k, int64_t tables) {
     const lt_device *device = &run->context->facts;
     sample_job *job = &run->job;
     int64_t listed = min64(min64(LISTED_FOR_EACH_KEPT * k, job->vocabulary), SAMPLE_LONGEST_LIST);
-    for (run->threads = FEWEST_THREADS;; run->threads *= 2) {
+    for (run->threads = fewest_threads;; run->threads *= 2) {
         int blocks = SAMPLE_RESIDENT_THREADS / run->threads;
         int probes = SAMPLE_PROBES_EACH * run->threads;
         job->rows_at_once = blocks * device->multiprocessors;
@@ -102,6 +103,14 @@ static void choose_blocks(launcher *run, int64_t k, int64_t tables) {
 static int64_t largest_k(const sample_problem *p) {
     const lt_value *k = &p->settings[SAMPLE_TOP_K];
     return k->kind == LT_VALUE_TENSOR ? p->vocabulary : k->integer < p->vocabulary ? k->integer : 0;
+}
+
+/* Under top-p alone, a draw that is rejected reads much of its row again. */
+static int threads_to_draw(const sample_problem *p) {
+    const lt_value *top_p = &p->settings[SAMPLE_TOP_P];
+    bool rejects = largest_k(p) == 0 && (top_p->kind == LT_VALUE_TENSOR || top_p->real < 1);
+    return (int)clamp64(rejects ? ceil_pow2(p->vocabulary / REREAD_BY_EACH) : 0, FEWEST_THREADS,
+                        MOST_THREADS);
 }
 
 static lt_step row_step(const launcher *run, const char *kernel, bool reports) {
@@ -137,7 +146,7 @@ static lt_status launch_draws(launcher *run, int64_t *workspace_size) {
     job->list_capacity = SAMPLE_PROBES_EACH * MOST_THREADS;
     bool spills = history > 0 && static_bytes(MOST_THREADS) + dynamic_bytes(job) + history >
                                      run->context->facts.shared_per_block;
-    choose_blocks(run, largest_k(p), spills ? 0 : history);
+    choose_blocks(run, threads_to_draw(p), largest_k(p), spills ? 0 : history);
     workspace_layout layout = {{spills ? history * shape_numel(&p->rows) : 0}, 0};
     *workspace_size += workspace_bytes(&layout);
     SCOPED_WORKSPACE space;
@@ -171,7 +180,7 @@ static lt_status launch_accept(const launcher *run) {
 
 static lt_status launch_report(launcher *run) {
     const lt_sample_result *out = run->result;
-    choose_blocks(run, run->job.top_count, 0);
+    choose_blocks(run, FEWEST_THREADS, run->job.top_count, 0);
     run->job.cluster = cluster_size(run);
     lt_step step = row_step(run, "sample_report", true);
     return STEP_LAUNCH(run->context, &step, tensor_value(run->problem->args.logits),
