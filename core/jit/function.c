@@ -19,6 +19,7 @@ static void include(text *main, const source_set *sources, int file) {
 /* The library's headers go ahead of the user's macros, so that an N or a T cannot break them. */
 static lt_status write_main(const compiler *tool, const source_set *sources, const function *wanted,
                             text *main) {
+    if (setting("LUNATILE_EXACT_LOADS")) text_print(main, "#define LT_EXACT_LOADS true\n");
     if (tool->before) include(main, sources, sources->before);
     include(main, sources, sources->prelude);
     for (int file = 0; file < sources_count(sources); file++)

@@ -16,8 +16,8 @@ extern "C" __global__ void __launch_bounds__(1024)
                  int cut_count, const __grid_constant__ delta_job job) {
     __shared__ int places[BINS];
     for (int i = threadIdx.x; i < BINS; i += blockDim.x) places[i] = 0;
-    for (int i = threadIdx.x; i < piece_count; i += blockDim.x) pieces[i].sequence = -1;
-    for (int i = threadIdx.x; i < cut_count; i += blockDim.x) cuts[i].sequence = -1;
+    for (int i = threadIdx.x; i < piece_count; i += blockDim.x) pieces[i] = {-1};
+    for (int i = threadIdx.x; i < cut_count; i += blockDim.x) cuts[i] = {-1};
     bool bad = offsets && (offsets[0] != 0 || offsets[sequences * stride] != tokens);
     for (int i = threadIdx.x; offsets && i < sequences; i += blockDim.x)
         bad |= offsets[i * stride] > offsets[(i + 1) * stride];

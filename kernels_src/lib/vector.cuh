@@ -69,11 +69,17 @@ __device__ __forceinline__ uint4 shift_bytes(uint4 low, uint4 high, int offset) 
     return make_uint4(word[0], word[1], word[2], word[3]);
 }
 
+// Under LUNATILE_EXACT_LOADS nothing reads past its elements, which initcheck would report.
+#ifndef LT_EXACT_LOADS
+#define LT_EXACT_LOADS false
+#endif
+
 // load_shifted in two steps, so that several loads can start before the first is waited for.
 template <int N, int Align, class T>
 struct started_load {
     static constexpr int BYTES = N * sizeof(T);
-    static constexpr bool BY_GRANULES = BYTES == 16 || (N > 1 && 16 % BYTES == 0),
+    static constexpr bool BY_GRANULES =
+                              !LT_EXACT_LOADS && (BYTES == 16 || (N > 1 && 16 % BYTES == 0)),
                           ALIGNED = Align >= BYTES;
     // Words, as narrow elements would be unpacked, and so waited for, at once.
     choose<BY_GRANULES, uint4, vec<T, N>> low = {};

@@ -39,8 +39,8 @@ struct logit_row {
                 int remaining = whole ? VECTOR : size - id;
                 // Four loads of a word take half the registers that two granules do.
                 if constexpr (ALIGN < 16 && VECTOR == 4)
-                    out.loads[i].low =
-                        lt::bit_cast<uint4>(lt::load<VECTOR, ALIGN>(logits + id, remaining));
+                    out.loads[i].low = lt::bit_cast<decltype(out.loads[i].low)>(
+                        lt::load<VECTOR, ALIGN>(logits + id, remaining));
                 else out.loads[i].start(logits + id, remaining);
                 if (MASKED) out.allowed[i] = whole || id < size ? __ldg(allowed + id / 32) : 0;
             }

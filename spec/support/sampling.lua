@@ -32,9 +32,10 @@ function sampling.assert_fits(draws, probabilities)
   assert(statistic < limit, ("chi-square is %.1f over %d cells"):format(statistic, cells))
 end
 
--- The simulator takes milliseconds for each row.
+-- The simulator takes milliseconds for each row, and so does compute-sanitizer.
 function sampling.draw_count(on_simulator)
-  return lt.device().kind == "sim" and on_simulator or 20000
+  local is_slow = lt.device().kind == "sim" or os.getenv "LUNATILE_SANITIZING"
+  return is_slow and on_simulator or 20000
 end
 
 -- Many draws from one row, against its distribution.
