@@ -18,18 +18,22 @@ static lt_dtype used_dtype(const lt_value *operand, lt_dtype common) {
     return operands_fit(operand, 1, LT_INT64) ? LT_INT64 : LT_FLOAT64;
 }
 
+/* This is on every call's path, and printf would be a third of its time. */
+static void write_words(text *source, const char *const *words) {
+    for (; *words; words++) text_append(source, *words, strlen(*words));
+}
+#define WRITE(source, ...) write_words(source, (const char *[]){__VA_ARGS__, NULL})
+
 static lt_status write_function(const lt_map_args *args, const map_operand *operands,
                                 bool must_be_whole, text *source) {
-    text_print(source, "#line 1 \"operands\"\n__device__ __forceinline__ auto lt_expression(");
+    WRITE(source, "#line 1 \"operands\"\n__device__ __forceinline__ auto lt_expression(");
     for (int k = 0; k < args->count; k++)
-        text_print(source, "%s%s %s", k ? ", " : "", dtype_device_name(operands[k].used),
-                   args->names[k]);
-    text_print(source, ") { auto lt_result = (\n#line 1 \"expression\"\n%s\n);\n",
-               args->expression);
+        WRITE(source, k ? ", " : "", dtype_device_name(operands[k].used), " ", args->names[k]);
+    WRITE(source, ") { auto lt_result = (\n#line 1 \"expression\"\n", args->expression, "\n);\n");
     if (must_be_whole)
-        text_print(source, "static_assert(!lt::is_float<decltype(lt_result)>, \"the expression has "
-                           "fractions and the tensors do not: give the result's dtype\");\n");
-    text_print(source, "return lt_result; }\n");
+        WRITE(source, "static_assert(!lt::is_float<decltype(lt_result)>, \"the expression has "
+                      "fractions and the tensors do not: give the result's dtype\");\n");
+    WRITE(source, "return lt_result; }\n");
     return text_status(source);
 }
 

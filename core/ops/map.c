@@ -10,8 +10,12 @@
 enum {
     THREADS = 256,
     VECTOR_BYTES = 16,
-    LOADS_IN_FLIGHT = 4, /* of each thread */
+    SECTOR_BYTES = 32,
+    LOADS_IN_FLIGHT = 4,     /* of each thread */
+    RESIDENT_THREADS = 2048, /* on a multiprocessor */
     SHORTEST_TILE_SIDE = 16,
+    LONGEST_TILE_SIDE = 128,
+    TILE_SIDE_BYTES = 256,
     SHORTEST_PEELED_ROW = 64,
     FEWEST_STAGED = 1 << 18 /* below this, a second launch costs more than strided reads */
 };
@@ -52,10 +56,12 @@ static lt_status launch_chunks(const map_job *job, map_views *views) {
     int64_t columns = out->dims.size[axis];
     bool peels = !holds_vectors(out, width), aligned = !peels;
     map_source sources[LT_MAX_OPERANDS];
+    bool streams = axis == 0 && width > 1;
     for (int k = 0; k < job->arity; k++) {
         const lt_tensor *view = &views->all[k + 1];
         sources[k] = (map_source){view->data, job->operands[k].constant};
         aligned &= view->stride[axis] == 0 || holds_vectors(view, width);
+        streams &= !view->storage || lt_dtype_size(view->type) == lt_dtype_size(out->type);
         if (view->storage && !context->explaining)
             LT_TRY(work_uses_block(context->current, view->storage->block, false));
     }
@@ -68,7 +74,10 @@ static lt_status launch_chunks(const map_job *job, map_views *views) {
         maps[map_count++] = layout_map(views->all + k, min64(views->count - k, INDEX_MAP_OPERANDS));
     }
 
-    int64_t chunks = lt_numel(out), unroll = ceil_div(LOADS_IN_FLIGHT, job->arity);
+    /* Shorter code starts sooner, and one whole vector for each thread keeps memory busy. */
+    int64_t chunks = lt_numel(out);
+    bool one_wave = chunks <= (int64_t)context->facts.multiprocessors * RESIDENT_THREADS;
+    int64_t unroll = streams || one_wave ? 1 : ceil_div(LOADS_IN_FLIGHT, job->arity);
     lt_step step = step_of("tensor/map.cu", "map", ceil_div(chunks, THREADS * unroll), THREADS);
     step.source = job->source;
     define_types(&step, job, views);
@@ -94,23 +103,28 @@ static int turned_axis(const lt_tensor *target, const lt_tensor *source) {
     return -1;
 }
 
+static int tile_side(const lt_tensor *x) {
+    return (int)min64(TILE_SIDE_BYTES / lt_dtype_size(x->type), LONGEST_TILE_SIDE);
+}
+
 static lt_status launch_tiles(const lt_tensor *target, const lt_tensor *source, int turned) {
     lt_tensor both[] = {*target, *source};
     int last = last_axis(target), element = lt_dtype_size(target->type);
-    int tile = element <= 2 ? 128 : 64;
-    bool peels = lt_alignment(target) < VECTOR_BYTES;
+    int wide = tile_side(target), high = tile_side(source);
+    int peel = lt_alignment(target) < VECTOR_BYTES ? SECTOR_BYTES : 0;
     tensors_swap_axes(both, 2, turned, last - 1);
     int64_t columns = both->dims.size[last], rows = both->dims.size[last - 1];
-    both->dims.size[last] += peels ? VECTOR_BYTES / element - 1 : 0;
-    layout_coarsen(both, 2, last, tile);
-    layout_coarsen(both, 2, last - 1, tile);
+    both->dims.size[last] += peel ? peel / element - 1 : 0;
+    layout_coarsen(both, 2, last, wide);
+    layout_coarsen(both, 2, last - 1, high);
     index_map tiles = layout_map(both, 2);
     lt_step step = step_of("tensor/transpose.cu", "transpose", lt_numel(both), THREADS);
     step_define(&step, "OUT", dtype_device_name(target->type));
     step_define(&step, "A", dtype_device_name(source->type));
-    step_define_number(&step, "TILE", tile);
+    step_define_number(&step, "COLUMNS", wide);
+    step_define_number(&step, "ROWS", high);
     step_define_number(&step, "THREADS", THREADS);
-    step_define_number(&step, "PEELS", peels);
+    step_define_number(&step, "PEEL", peel);
     step_define_number(&step, "INPUT_ALIGN",
                        lt_alignment(source) < VECTOR_BYTES ? 1 : VECTOR_BYTES);
     return STEP_LAUNCH(tensor_context(target), &step, tensor_value(target), tensor_value(source),

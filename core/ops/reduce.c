@@ -8,6 +8,8 @@ enum {
     VECTOR_BYTES = 16,
     FEWEST_CHUNKS = 4,  /* of a thread: one round of loads */
     ENOUGH_CHUNKS = 16, /* to outweigh finding its row and merging its result */
+    SHORTEST_VECTOR_ROW = 16,
+    FEWEST_BUNDLED = 1 << 16, /* vectors: fewer are not worth the longer code */
     WARP = 32
 };
 
@@ -36,21 +38,22 @@ static lt_step plan(lt_reduction reduction, const lt_tensor *x, int axis, const 
                         .step = x->stride[axis],
                         .divisor = reduction == LT_MEAN ? (double)x->dims.size[axis] : 1,
                         .lanes_adjacent = x->stride[axis] <= rows->stride[last]};
-    bool along = job->step == 1 && job->length > 1;
-    bool across = !job->lanes_adjacent && rows->stride[last] == 1 && job->abreast >= vector;
+    bool along = job->step == 1 && job->length >= SHORTEST_VECTOR_ROW;
+    bool across = !job->lanes_adjacent && rows->stride[last] == 1 && job->abreast >= vector &&
+                  lt_numel(x) / vector >= FEWEST_BUNDLED;
     if (across) layout_coarsen(rows, 2, last, vector);
     job->rows = layout_map(rows, 2);
     job->bundles = lt_numel(rows);
     int64_t chunks = ceil_div(job->length, along ? vector : 1);
-    /* A bundle's totals take registers. */
-    int at_once = !across ? 6 : vector > 8 || is_position(reduction) ? 3 : 4;
+    /* A bundle's totals take registers, and fewer blocks must each have more loads in flight. */
+    int at_once = across ? 2 : 5;
     int64_t wanted = (int64_t)tensor_context(x)->facts.multiprocessors * at_once;
     int64_t abreast = min64(ceil_pow2(job->bundles), across ? WARP / 2 : WARP);
-    int64_t worthwhile =
-        ceil_pow2(max64(chunks / ENOUGH_CHUNKS, wanted * REDUCE_THREADS / job->bundles));
-    job->lanes =
-        lanes_for(chunks, job->lanes_adjacent ? max64(worthwhile, 8)
-                                              : min64(worthwhile, REDUCE_THREADS / abreast));
+    int64_t to_fill = min64(ceil_pow2(wanted * REDUCE_THREADS / job->bundles), ceil_pow2(chunks));
+    int64_t to_coalesce = job->lanes_adjacent && job->length >= SHORTEST_VECTOR_ROW ? 8 : 1;
+    int64_t worthwhile = lanes_for(chunks, max64(ceil_pow2(chunks / ENOUGH_CHUNKS), to_coalesce));
+    job->lanes = (int)min64(max64(to_fill, worthwhile),
+                            REDUCE_THREADS / (job->lanes_adjacent ? 1 : abreast));
     int64_t groups = ceil_div(job->bundles, REDUCE_THREADS / job->lanes);
     job->groups = (unsigned)groups;
     job->splits =
@@ -58,6 +61,7 @@ static lt_step plan(lt_reduction reduction, const lt_tensor *x, int axis, const 
 
     lt_step step = step_of("tensor/reduce.cu", "reduce", groups * job->splits, REDUCE_THREADS);
     step_define_number(&step, "BLOCKS_AT_ONCE", at_once);
+    step_define_number(&step, "UNROLL", !across ? 4 : vector > 8 ? 8 : 6);
     step_define(&step, "ELEMENT", dtype_device_name(x->type));
     step_define(&step, "OUT", dtype_device_name(out->type));
     step_define(&step, "ACCUMULATOR", reduction == LT_MEAN ? "double" : "wide");

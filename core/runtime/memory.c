@@ -5,7 +5,7 @@
 
 enum {
     LARGEST_CACHED_BLOCK = 1 << 20,
-    CACHE_BYTES = 256 << 20,   /* a garbage collector gives back thousands of blocks at once */
+    CACHE_BYTES = 256 << 20,  /* a garbage collector gives back thousands of blocks at once */
     SMALLEST_FOOTPRINT = 512, /* what the driver spends on even one byte */
     CACHE_PROBES = 8
 };

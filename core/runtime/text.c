@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { SPARE_BYTES = 512 }; /* so that a short text takes one allocation */
+
 void text_free(text *buffer) {
     free(buffer->data);
     *buffer = (text){0};
@@ -15,7 +17,7 @@ char *text_extend(text *buffer, size_t size) {
     if (buffer->failed) return NULL;
     size_t needed = buffer->size + size + 1;
     if (!buffer->data || needed > buffer->capacity) {
-        size_t capacity = needed + buffer->size;
+        size_t capacity = needed + buffer->size + SPARE_BYTES;
         char *grown = realloc(buffer->data, capacity);
         buffer->failed = !grown;
         if (!grown) return NULL;

@@ -9,7 +9,7 @@
 #include <lunatile/reduce.cuh>
 #include <lunatile/vector.cuh>
 
-constexpr int UNROLL = 4, BUNDLE = ACROSS ? WIDTH : 1, RUN = ACROSS ? 1 : WIDTH;
+constexpr int BUNDLE = ACROSS ? WIDTH : 1, RUN = ACROSS ? 1 : WIDTH;
 constexpr int MERGED_AT_ONCE = lt::least(BUNDLE, 4);
 
 // Reads `count` of UNROLL loads that lie `jump` apart. Along a row they are aligned.
@@ -50,9 +50,10 @@ __device__ __forceinline__ void read_row(partial (&totals)[BUNDLE], const ELEMEN
 #pragma unroll 1
     for (; index + (UNROLL - 1) * jump < end; index += UNROLL * jump, next += UNROLL * step)
         read_loads(totals, next, step, rows, index, jump, UNROLL);
-    if (index < end)
-        read_loads(totals, next, step, rows, index, jump,
-                   1 + (index + jump < end) + (index + 2 * jump < end));
+    int left = 0;
+#pragma unroll
+    for (int u = 0; u < UNROLL - 1; u++) left += index + u * jump < end;
+    if (left > 0) read_loads(totals, next, step, rows, index, jump, left);
 #pragma unroll 1
     for (int i = lane; i < edges; i += lanes) {
         if (i > lane) edge = row[edge_at(i)];
@@ -85,8 +86,13 @@ __device__ __forceinline__ partial merge_adjacent(partial total, int lanes) {
 
 // Over threads that are `spacing` apart. They share the bundle's rows, and call finish(j, total).
 template <class Finish>
-__device__ __forceinline__ void merge_spaced(const partial (&totals)[BUNDLE], int lane, int lanes,
+__device__ __forceinline__ void merge_spaced(partial (&totals)[BUNDLE], int lane, int lanes,
                                              int spacing, Finish finish) {
+    int apart = spacing;
+#pragma unroll 1
+    for (; apart < 32; apart *= 2)
+#pragma unroll
+        for (partial &total : totals) total = merge(total, lt::shuffle_xor(total, apart));
 #pragma unroll
     for (int first = 0; first < BUNDLE; first += MERGED_AT_ONCE) {
         if (first > 0) __syncthreads();
@@ -97,9 +103,9 @@ __device__ __forceinline__ void merge_spaced(const partial (&totals)[BUNDLE], in
         for (int j = lane; j < MERGED_AT_ONCE; j += lanes) {
             const partial *parts = &handed[j][threadIdx.x & spacing - 1];
             partial total = *parts;
-#pragma unroll 4
-            for (int other = 1; other < lanes; other++)
-                total = merge(total, parts[other * spacing]);
+#pragma unroll 1
+            for (int other = apart; other < REDUCE_THREADS; other += apart)
+                total = merge(total, parts[other]);
             finish(first + j, total);
         }
     }

@@ -4,6 +4,7 @@
 local ffi = require "ffi"
 local helpers = require "spec.support.helpers"
 local lt = require "lunatile"
+require "lunatile.testing"
 
 local list, random = helpers.list, math.random
 local BYTES =
@@ -171,6 +172,11 @@ describe("an elementwise kernel", function()
     end)
   end
 
+  it("gives each thread several chunks of a large strided operand", function()
+    local shape, dtypes = { 3, 90121 }, { "int8", "int8", "int8" }
+    check_map(shape, dtypes, { shape, { 3, 1 } }, { { pad = 1 }, { step = 2 }, { shift = 5 } })
+  end)
+
   it("reads a large operand that runs across the output", function()
     local shape, dtypes = { 515, 521 }, { "int8", "int8", "int8" }
     local across = { order = { 1, 2 }, shift = 3 }
@@ -191,6 +197,20 @@ describe("a transposing copy", function()
     end)
   end
 
+  it("gives the same with LUNATILE_EXACT_LOADS, as does a sum of shifted tensors", function()
+    local code = [[
+      local x = lt.arange(33 * 35):to("int16"):view({33, 35}):aligned(2)
+      local turned = x:transpose(1, 2):contiguous()
+      print(turned:totable()[2][33], (x + x):sum():item())
+      local k = lt.kernel("#include <lunatile/vector.cuh>\n"
+        .. "__global__ void k(int* x) { *x = LT_EXACT_LOADS; }", "k")
+      local exact = lt.zeros({1}, "int32")
+      k({grid = 1, block = 1}, exact)
+      print(exact:item())]]
+    local result = helpers.run(code, "LUNATILE_EXACT_LOADS=1")
+    assert.equal(("%d\t%d\n1\n"):format(32 * 35 + 1, 1154 * 1155), result.out, result.err)
+  end)
+
   it("has ragged sides when aligned", function()
     check_copy({ 68, 132 }, "int32", "int32", { pad = 4 }, { order = { 1, 2 } })
   end)
@@ -209,6 +229,14 @@ describe("a reduction", function()
     it(("joins the blocks that share a row: %s of %s"):format(name, dtype), function()
       check_reduction(name, { 2, 70001 }, 2, dtype, { shift = 3 })
       check_reduction(name, { 2503, 21 }, 1, dtype, { shift = 3 })
+    end)
+
+    it(("takes many columns in bundles, as it takes rows: %s of %s"):format(name, dtype), function()
+      for _, shape in ipairs { { 2, 4099, 133 }, { 1, 50001, 21 }, { 1, 5, 210001 } } do
+        local x = lt.randint(-120, 120, shape):to(dtype)
+        local want = x[name](x:transpose(2, 3):contiguous(), 3)
+        assert.allclose(x[name](x, 2), want, { rtol = 0, atol = 0 })
+      end
     end)
   end
 end)
