@@ -1,11 +1,12 @@
 -- The generated parts of the docs. A marker starts a line, and the text up to its end is replaced:
 --
 --   <!-- table NAME "PATTERN": COLUMN COLUMN -->
+--   <!-- summary NAME "PATTERN" -->
 --   <!-- plot NAME "PATTERN": PICTURE.svg { lt.plot's options } -->
 --   <!-- end -->
 --
 -- The rows are those of docs/results/NAME.csv whose first axis matches the Lua pattern. The pattern
--- and a table's columns are optional. The picture goes to docs/plots.
+-- and a table's columns are optional; COLUMN=TITLE renames one. The picture goes to docs/plots.
 
 local display = require "lunatile.lab.display"
 local lt = require "lunatile"
@@ -29,15 +30,16 @@ local function selected_rows(path, pattern)
   return rows
 end
 
-local function speed_up_summary(rows)
-  local logs, count, least = 0, 0, math.huge
+local function speed_ups_of(rows)
+  local logs, count, slower, least = 0, 0, 0, math.huge
   for _, row in ipairs(rows) do
     if row.speed_up then
       logs, count, least = logs + math.log(row.speed_up), count + 1, math.min(least, row.speed_up)
+      slower = slower + (row.speed_up < 1 and 1 or 0)
     end
   end
   local summary = " Speed-up: geometric mean %.2f, least %.2f."
-  return count > 0 and summary:format(math.exp(logs / count), least) or ""
+  return count > 0 and summary:format(math.exp(logs / count), least) or "", count, slower
 end
 
 local kinds = {}
@@ -47,8 +49,14 @@ function kinds.table(rows, columns)
   for _, name in ipairs(results.columns(rows.axes, rows)) do
     known[name] = true
   end
-  for name in columns:gmatch "%S+" do
-    names[#names + 1] = known[name] and name or error("there is no column " .. name, 0)
+  for name, title in columns:gmatch "([^%s=]+)=?(%S*)" do
+    if not known[name] then
+      error("there is no column " .. name, 0)
+    end
+    names[#names + 1] = title ~= "" and title or name
+    for _, row in ipairs(rows) do
+      row[names[#names]] = row[name]
+    end
   end
   -- The leading columns are shown as axes, which are not rounded.
   local axes, shown = " " .. table.concat(rows.axes, " ") .. " ", { axes = {}, unpack(rows) }
@@ -61,7 +69,17 @@ function kinds.table(rows, columns)
   return ("%s\n\n%s.%s"):format(
     text,
     display.origin(rows[1]),
-    compared and speed_up_summary(rows) or ""
+    compared and speed_ups_of(rows) or ""
+  )
+end
+
+function kinds.summary(rows)
+  local speed_ups, count, slower = speed_ups_of(rows)
+  return ("%s.%s The peer is faster in %d of %d cases."):format(
+    display.origin(rows[1]),
+    speed_ups,
+    slower,
+    count
   )
 end
 

@@ -137,7 +137,8 @@ local function run()
     cases[i] = { label = subject[1], burst = setfenv(burst, names) }
     local timing, bare = timings_of(burst, cases[1].burst)
     local columns = counts_of(burst)
-    columns.above_launches_us = i > 1 and timing.median_us - columns.launches * bare.median_us or nil
+    columns.above_launches_us = i > 1 and timing.median_us - columns.launches * bare.median_us
+      or nil
     cases[i].timing, cases[i].columns = timing, columns
   end
   core.keep_alive(held)

@@ -61,6 +61,13 @@ after
     assert.matches("| small | +1 |.*least 0.50", (updated(folder, "table r")))
   end)
 
+  it("renames a column, and sums up a comparison without its table", function()
+    local folder = helpers.temporary_folder()
+    assert.matches("| host us |\n.-| +12.3 |", (updated(folder, "table r: case median_us=host_us")))
+    local want = "mean 2.00, least 0.50. The peer is faster in 1 of 3 cases."
+    assert.matches(want, updated(folder, "summary r"), 1, true)
+  end)
+
   it("draws the chosen rows, and links the picture", function()
     if not helpers.shell("command -v gnuplot").ok then
       pending "needs gnuplot"
