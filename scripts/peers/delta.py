@@ -59,9 +59,9 @@ def random_inputs(op: str, shape: list[int], strong: bool) -> Tensors:
 
 
 def chunk_settings(op: str, head_size: int, strong: bool) -> list[dict[str, Any]]:
-    """The settings worth timing. safe_gate promises gates above -5; gated has no such setting."""
-    if op == "dplr" and head_size <= 64 and not strong:
-        return [{"safe_gate": True, "chunk_size": 64}]
+    """The settings worth timing. Those that promise bounded gates are faster; gated has none."""
+    if op == "dplr" and not strong:
+        return [{"lower_bound": RWKV7_LOWEST_GATE}] + ([{}] if head_size > 64 else [])
     if op == "kda" and not strong:
         return [{"safe_gate": True}, {}]
     return [{}]
@@ -89,8 +89,16 @@ def best_us(case: Case, shape: list[int]) -> float:
         kernel, settings = RECURRENT[op], [{"initial_state": state}]
     else:
         kernel, settings = CHUNKED[op], chunk_settings(op, head_size, strong)
-    calls = [partial(kernel, **inputs, **setting, output_final_state=True) for setting in settings]
-    return min(cold_us(with_backward(call, inputs) if case["backward"] else call) for call in calls)
+    if case["backward"]:
+        settings += [{**setting, "disable_recompute": True} for setting in settings]
+    times = []
+    for setting in settings:
+        call = partial(kernel, **inputs, **setting, output_final_state=True)
+        try:
+            times.append(cold_us(with_backward(call, inputs) if case["backward"] else call))
+        except Exception as error:  # such as a chunk too large for shared memory
+            print(f"FLA refused {op} {shape} with {list(setting)}: {error}", file=sys.stderr)
+    return min(times)
 
 
 def measure(case: Case) -> dict[str, float]:
