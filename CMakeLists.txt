@@ -1,5 +1,11 @@
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 project(lunatile VERSION 0.1.0 LANGUAGES C)
+
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_C_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "lunatile needs GCC 16, and ${CMAKE_C_COMPILER} is ${CMAKE_C_COMPILER_VERSION}")
+endif()
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
 
 option(LUNATILE_WERROR "Treat warnings as errors" OFF)
 option(LUNATILE_SANITIZE "Build with clang's sanitizers, and add spec/native" OFF)
@@ -20,15 +26,19 @@ find_library(NVRTC_LIBRARY NAMES libnvrtc.so.13 libnvrtc.so.12 NAMES_PER_DIR
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
 file(GLOB_RECURSE public_headers CONFIGURE_DEPENDS core/include/*.h)
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS kernels_src/*)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/kernels_src
+  kernels_src/*)
 
-add_custom_command(OUTPUT embedded.c
-  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/kernels_src -DOUTPUT=embedded.c
-    -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS ${kernel_sources} cmake/embed.cmake VERBATIM)
+# The table that core/jit/sources.h declares.
+list(TRANSFORM kernel_sources REPLACE ".+" "    {\"\\0\", (const char[]){\n#embed <\\0> suffix(,)\n0}},\n")
+list(JOIN kernel_sources "" rows)
+file(CONFIGURE OUTPUT embedded.c CONTENT
+  "#include \"jit/sources.h\"\n\nconst embedded_file embedded_files[] = {\n@rows@    {}};\n" @ONLY)
+set_source_files_properties(${PROJECT_BINARY_DIR}/embedded.c
+  PROPERTIES COMPILE_OPTIONS --embed-dir=${PROJECT_SOURCE_DIR}/kernels_src)
 
 add_library(lunatile SHARED ${core_sources} ${PROJECT_BINARY_DIR}/embedded.c)
-set_target_properties(lunatile PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)
+set_target_properties(lunatile PROPERTIES C_VISIBILITY_PRESET hidden)
 target_include_directories(lunatile PRIVATE core kernels_src
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include> $<INSTALL_INTERFACE:include>)
 target_include_directories(lunatile SYSTEM PRIVATE

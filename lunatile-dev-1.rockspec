@@ -19,6 +19,7 @@ build = {
     mkdir -p "$(BINDIR)" "$(LUADIR)"
     mv "$root/bin/lunatile" "$(BINDIR)"
     mv "$root"/share/lua/5.1/* "$(LUADIR)"
-    printf 'return { library = [=[%s]=], scripts = [=[%s]=] }\n' \
-      "$root/lib/liblunatile.so" "$root/share/lunatile" >"$(LUADIR)/lunatile/location.lua"]],
+    printf 'return { library = [=[%s]=], headers = [=[%s]=], scripts = [=[%s]=] }\n' \
+      "$root/lib/liblunatile.so" "$root/include" "$root/share/lunatile" \
+      >"$(LUADIR)/lunatile/location.lua"]],
 }

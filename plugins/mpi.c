@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -36,9 +35,9 @@ static const char *late(double seconds) {
 
 static const char *failure(int code) {
     static char message[MPI_MAX_ERROR_STRING];
-    if (code == MPI_SUCCESS) return NULL;
+    if (code == MPI_SUCCESS) return nullptr;
     broken = true;
-    MPI_Error_string(code, message, &(int){0});
+    MPI_Error_string(code, message, &(int){});
     return message;
 }
 
@@ -54,7 +53,7 @@ static const char *await(int code, MPI_Request *request, MPI_Status *status, dou
 /* MPI_Init waits for every rank and has no timeout, so a thread of its own calls it. MPI wants
  * MPI_Finalize from that same thread. */
 static void *own_mpi(void *unused) {
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &owner.threading);
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &owner.threading);
     sem_post(&owner.started);
     while (sem_wait(&owner.exiting) != 0) continue;
     MPI_Finalize();
@@ -69,7 +68,7 @@ static void finish(int status, void *unused) {
     MPI_Finalized(&by_program);
     if (by_program) return;
     sem_post(&owner.exiting);
-    pthread_join(owner.thread, NULL);
+    pthread_join(owner.thread, nullptr);
 }
 
 static const char *initialise(double seconds) {
@@ -80,19 +79,20 @@ static const char *initialise(double seconds) {
     owner.process = getpid();
     sem_init(&owner.started, false, 0);
     sem_init(&owner.exiting, false, 0);
-    if (pthread_create(&owner.thread, NULL, own_mpi, NULL) != 0) return "cannot start a thread";
+    if (pthread_create(&owner.thread, nullptr, own_mpi, nullptr) != 0)
+        return "cannot start a thread";
     while (sem_timedwait(&owner.started, &deadline) != 0)
         if (errno != EINTR) return late(seconds);
-    on_exit(finish, NULL);
+    on_exit(finish, nullptr);
     broken = owner.threading < MPI_THREAD_SERIALIZED;
-    return broken ? "this MPI lacks MPI_THREAD_SERIALIZED" : NULL;
+    return broken ? "this MPI lacks MPI_THREAD_SERIALIZED" : nullptr;
 }
 
 static const char *start(double seconds, int *rank, int *size) {
     if (broken) return BROKEN;
     int running;
     MPI_Initialized(&running);
-    const char *failed = running ? NULL : initialise(seconds);
+    const char *failed = running ? nullptr : initialise(seconds);
     if (failed) return failed;
     MPI_Request request;
     failed = await(MPI_Comm_idup(MPI_COMM_WORLD, &world, &request), &request, MPI_STATUS_IGNORE,
@@ -107,7 +107,7 @@ static const char *start(double seconds, int *rank, int *size) {
 /* By messages that wait to be received, so that the root too notices a rank that never comes. */
 static const char *broadcast(int first, int size, int root, void *bytes, size_t count,
                              double seconds) {
-    const char *failed = broken ? BROKEN : NULL;
+    const char *failed = broken ? BROKEN : nullptr;
     for (size_t done = 0; !failed && done < count; done += PIECE_BYTES) {
         int length = count - done < PIECE_BYTES ? (int)(count - done) : PIECE_BYTES,
             received = length;
@@ -136,9 +136,9 @@ static const char *gather(const void *mine, void *all, int count, double seconds
                  &request, MPI_STATUS_IGNORE, seconds);
 }
 
-static const char *version(void) {
+static const char *version() {
     static char name[MPI_MAX_LIBRARY_VERSION_STRING];
-    MPI_Get_library_version(name, &(int){0});
+    MPI_Get_library_version(name, &(int){});
     return name;
 }
 

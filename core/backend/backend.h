@@ -74,7 +74,7 @@ typedef struct packed_arguments {
     int count;
     size_t size;
     void *pointers[LT_MAX_ARGUMENTS];
-    _Alignas(64) char bytes[MAX_PARAMETER_BYTES];
+    alignas(64) char bytes[MAX_PARAMETER_BYTES];
 } packed_arguments;
 
 enum { TENSOR_MAP_BYTES = 128, TENSOR_MAP_RANK = 5 };

@@ -14,5 +14,5 @@ void binary_read_signature(binary *code, const char *mangled) {
     kernel_facts *facts = &code->facts;
     facts->parameter_count = 0;
     while ((mangled = strstr(mangled, "Ly")) && facts->parameter_count < LT_MAX_ARGUMENTS)
-        facts->parameters[facts->parameter_count++] = strtoull(mangled += 2, NULL, 10);
+        facts->parameters[facts->parameter_count++] = strtoull(mangled += 2, nullptr, 10);
 }

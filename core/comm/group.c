@@ -24,7 +24,7 @@ static lt_status find_group(lt_context *context, const comm_job *job, int size, 
     for (*out = groups; *out; *out = (*out)->next)
         if ((*out)->context == context && (*out)->size == size) return LT_OK;
     LT_TRY(refuse_in_capture(context, "make a group"));
-    lt_group made = {context, job, job->rank / size * size, size, NULL, groups};
+    lt_group made = {context, job, job->rank / size * size, size, nullptr, groups};
     if (size > 1 && context->backend == &cuda_backend) {
         LT_TRY(nccl_prepare(context, job));
         LT_TRY(nccl_create(context, job, made.first, size, &made.nccl));
@@ -58,8 +58,8 @@ typedef struct host_broadcast {
     int64_t bytes;
     int root;
 } host_broadcast;
-_Static_assert(sizeof(host_broadcast) <= MAX_PARAMETER_BYTES,
-               "it is recorded as a launch's arguments are");
+static_assert(sizeof(host_broadcast) <= MAX_PARAMETER_BYTES,
+              "it is recorded as a launch's arguments are");
 
 static lt_status broadcast_on_host(const void *argument) {
     const host_broadcast *call = argument;
@@ -104,7 +104,7 @@ lt_status lt_broadcast(lt_group *group, const lt_tensor *const *tensors, int32_t
     }
     if (group->size == 1) return LT_OK;
     if (count == 1 && lt_is_contiguous(tensors[0])) return broadcast_bytes(group, tensors[0], root);
-    SCOPED_TENSOR packed = {0};
+    SCOPED_TENSOR packed = {};
     bool sends = lt_group_rank(group) == root;
     LT_TRY(lt_empty(group->context, &bytes, LT_UINT8, &packed));
     if (sends) LT_TRY(move_packed(&packed, tensors, count, true));

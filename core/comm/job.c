@@ -18,7 +18,7 @@ lt_status job_status(const char *failure) {
 
 /* It lies beside this library. Open MPI's own plugins need its symbols to be global. */
 static lt_status open_plugin(const mpi_plugin **mpi) {
-    SCOPED_TEXT path = {0};
+    SCOPED_TEXT path = {};
     library_folder(&path);
     text_print(&path, MPI_PLUGIN_FILE);
     LT_TRY(text_status(&path));

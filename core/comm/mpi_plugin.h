@@ -15,6 +15,7 @@ typedef struct mpi_plugin {
     const char *(*version)(void);
 } mpi_plugin;
 
+extern const mpi_plugin lt_mpi_plugin;
 #define MPI_PLUGIN_SYMBOL "lt_mpi_plugin"
 #define DEADLINE_HINT " (LUNATILE_COMM_TIMEOUT sets the deadline)"
 #define MPI_PLUGIN_FILE "liblunatile_mpi.so"

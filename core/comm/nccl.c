@@ -50,7 +50,7 @@ typedef struct rank_place {
 /* NCCL refuses two ranks on one GPU, unless it takes them for two hosts and connects them by
  * sockets. */
 static lt_status allow_shared_gpus(const lt_context *context, const comm_job *job) {
-    rank_place mine = {0};
+    rank_place mine = {};
     gethostname(mine.host, sizeof mine.host - 1);
     memcpy(mine.gpu, context->facts.uuid, sizeof mine.gpu);
     SCOPED rank_place *all = calloc(job->size, sizeof *all);
@@ -71,7 +71,7 @@ static lt_status allow_shared_gpus(const lt_context *context, const comm_job *jo
     return LT_OK;
 }
 
-static lt_status load(void) {
+static lt_status load() {
     void *library = dlopen("libnccl.so.2", RTLD_NOW);
     if (!library)
         return FAIL(LT_ERROR_SYSTEM, "ranks on GPUs need NCCL (NVIDIA's libnccl2 package): %s",
@@ -105,8 +105,8 @@ lt_status nccl_prepare(lt_context *context, const comm_job *job) {
  */
 static void *watch(void *argument) {
     nccl_group *group = argument;
-    int seen[2] = {0};
-    for (double since[2] = {0};; usleep(WATCH_INTERVAL_US)) {
+    int seen[2] = {};
+    for (double since[2] = {};; usleep(WATCH_INTERVAL_US)) {
         int counts[2] = {__atomic_load_n(group->on_device, __ATOMIC_RELAXED), group->on_host};
         for (int i = 0; i < 2; i++) {
             if (counts[i] != seen[i] || counts[i] % 2 == 0) since[i] = lt_clock_us();
@@ -115,7 +115,7 @@ static void *watch(void *argument) {
             group->aborted = true;
             __atomic_store_n(group->error_word, DEVICE_ERROR_LATE_RANK, __ATOMIC_SEQ_CST);
             api.ncclCommAbort(group->communicator);
-            return NULL;
+            return nullptr;
         }
     }
 }
@@ -148,14 +148,14 @@ lt_status nccl_create(lt_context *context, const comm_job *job, int first, int s
     nccl_group *group = *out = calloc(1, sizeof *group);
     if (!group) return NO_HOST_MEMORY();
     group->job = job;
-    LT_TRY(lt_empty(context, &(lt_shape){0}, LT_INT64, &group->order));
+    LT_TRY(lt_empty(context, &(lt_shape){}, LT_INT64, &group->order));
     LT_TRY(device_error_word(context, &group->error_word));
     LT_TRY(BACKEND(context, map_word, &group->on_device));
     /* NCCL takes the thread's current device, which any call to the driver makes this context's. */
     LT_TRY(BACKEND(context, stream_synchronize, context->current->handle));
     LT_TRY(CALL(ncclCommInitRank, &group->communicator, size, id, job->rank - first));
     pthread_t watcher;
-    if (pthread_create(&watcher, NULL, watch, group) != 0)
+    if (pthread_create(&watcher, nullptr, watch, group) != 0)
         return FAIL(LT_ERROR_SYSTEM, "cannot start a thread");
     pthread_detach(watcher);
     /* Connects now, while all are here and nothing is being captured. */

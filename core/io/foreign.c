@@ -76,7 +76,7 @@ lt_status lt_from_dlpack(lt_context *context, DLManagedTensor *managed, lt_tenso
     for (int axis = 0; axis < min64(shape.rank, LT_MAX_RANK); axis++)
         shape.size[axis] = theirs->shape[axis];
     lt_foreign memory = {(void *)((uintptr_t)theirs->data + theirs->byte_offset), theirs->strides,
-                         delete_managed, managed, NULL};
+                         delete_managed, managed, nullptr};
     return lt_wrap(context, &memory, &shape, dtype, out);
 }
 
@@ -95,7 +95,7 @@ static void take_back(DLManagedTensor *managed) {
 }
 
 lt_status lt_to_dlpack(const lt_tensor *tensor, DLManagedTensor **managed) {
-    LT_TRY(tensor_check(tensor, NULL));
+    LT_TRY(tensor_check(tensor, nullptr));
     lt_context *context = tensor_context(tensor);
     LT_TRY(lt_synchronize(context));
     SCOPED lent_tensor *lent = malloc(sizeof *lent);
@@ -111,6 +111,6 @@ lt_status lt_to_dlpack(const lt_tensor *tensor, DLManagedTensor **managed) {
                      .strides = held->stride};
     lent->managed = (DLManagedTensor){ours, lent, take_back};
     *managed = &lent->managed;
-    lent = NULL;
+    lent = nullptr;
     return LT_OK;
 }

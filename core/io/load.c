@@ -73,11 +73,11 @@ void lt_file_release(lt_file *file) {
 int64_t lt_file_count(const lt_file *file) { return file->count; }
 
 const char *lt_file_name(const lt_file *file, int64_t index) {
-    return index >= 0 && index < file->count ? file->entries[index].name : NULL;
+    return index >= 0 && index < file->count ? file->entries[index].name : nullptr;
 }
 
 const char *const *lt_file_metadata(const lt_file *file) {
-    static const char *const none[] = {NULL};
+    static const char *const none[] = {nullptr};
     return file->metadata ? file->metadata : none;
 }
 
@@ -127,7 +127,7 @@ lt_status lt_file_read(const lt_file *file, int64_t index, lt_context *context, 
     LT_TRY(lt_file_describe(file, index, &shape, &dtype));
     LT_TRY(refuse_in_capture(context, "load a file"));
     const file_entry *entry = &file->entries[index];
-    SCOPED_TENSOR stored = {0};
+    SCOPED_TENSOR stored = {};
     LT_TRY(lt_empty(context, &shape, dtype, &stored));
     LT_TRY_IN(upload_pieces(file, entry, &stored), "%s: ", file->path);
     for (int64_t axis = 0, stride = 1; entry->column_major && axis < shape.rank; axis++)

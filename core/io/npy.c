@@ -36,7 +36,7 @@ static void name_dtype(const char *code, file_entry *entry) {
              : *code == 'U' || *code == 'S' ? "string "
                                             : "",
              code);
-    long size = *code ? strtol(code + 1, NULL, 10) : 0;
+    long size = *code ? strtol(code + 1, nullptr, 10) : 0;
     for (int i = 0; i < COUNT_OF(kinds); i++)
         if (*code == *kinds[i] && size > 0 && size <= 64)
             snprintf(entry->dtype_name, sizeof entry->dtype_name, "%s%ld", kinds[i] + 1, 8 * size);
@@ -48,7 +48,7 @@ static lt_status read_dtype(const char *value, file_entry *entry) {
     if (sscanf(value, "%*1['\"]%15[^'\"]", code) != 1)
         return BAD_ARGUMENT("the header has no descr");
     entry->big_endian = *code == '>';
-    const char *plain = code + (strchr("<>|=", *code) != NULL);
+    const char *plain = code + (strchr("<>|=", *code) != nullptr);
     while (entry->dtype < LT_DTYPE_COUNT && strcmp(codes[entry->dtype], plain) != 0) entry->dtype++;
     name_dtype(plain, entry);
     return LT_OK;

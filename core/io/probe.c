@@ -18,7 +18,7 @@ lt_status lt_probe(lt_component component, char *found, size_t size) {
                                                   [LT_CACHE] = cache_folder};
     if ((unsigned)component > LT_CACHE)
         return BAD_ARGUMENT("%d is not a component", (int)component);
-    SCOPED_TEXT answer = {0};
+    SCOPED_TEXT answer = {};
     LT_TRY(probes[component](&answer) ?: text_status(&answer));
     snprintf(found, size, "%s", answer.data);
     return LT_OK;

@@ -26,7 +26,7 @@ static lt_status write_header(const char *path, named_tensor *tensors, int64_t c
 
 static lt_status write_data(draft *pending, const lt_tensor *tensor) {
     lt_shape all = vector_shape(lt_numel(tensor));
-    SCOPED_TENSOR flat = {0};
+    SCOPED_TENSOR flat = {};
     char *buffer;
     LT_TRY(lt_reshape(tensor, &all, &flat));
     LT_TRY(BACKEND(tensor_context(tensor), transfer_buffer, &buffer));
@@ -45,11 +45,11 @@ lt_status lt_save(const char *path, const char *const *names, const lt_tensor *c
     SCOPED named_tensor *named = calloc(count + 1, sizeof *named);
     if (!named) return NO_HOST_MEMORY();
     for (int64_t i = 0; i < count; i++) {
-        named[i] = (named_tensor){names ? names[i] : NULL, tensors[i]};
-        LT_TRY_IN(tensor_check(tensors[i], NULL), "%s: ", named[i].name ?: "x");
+        named[i] = (named_tensor){names ? names[i] : nullptr, tensors[i]};
+        LT_TRY_IN(tensor_check(tensors[i], nullptr), "%s: ", named[i].name ?: "x");
     }
-    SCOPED_TEXT header = {0};
-    SCOPED_DRAFT pending = {0};
+    SCOPED_TEXT header = {};
+    SCOPED_DRAFT pending = {};
     LT_TRY(write_header(path, named, count, metadata, &header));
     LT_TRY(draft_open(path, &pending));
     LT_TRY(draft_write(&pending, header.data, header.size));

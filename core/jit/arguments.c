@@ -52,7 +52,7 @@ static lt_status pack_map(const parameter *type, const lt_context *context, cons
 
 static lt_status pack_pointer(const parameter *type, const lt_context *context,
                               const lt_value *value, void **slot) {
-    *slot = NULL;
+    *slot = nullptr;
     if (value->kind == LT_VALUE_NULL) return LT_OK;
     if (value->kind != LT_VALUE_TENSOR)
         return BAD_ARGUMENT("expected a tensor, got %s", value_kind_name(value));

@@ -37,7 +37,7 @@ void step_define(lt_step *step, const char *name, const char *value) {
 void step_extend(lt_step *step, const char *value) { append(step, ',', value); }
 
 void step_define_number(lt_step *step, const char *name, int64_t value) {
-    char digits[24] = {0}, *first = digits + sizeof digits - 1;
+    char digits[24] = {}, *first = digits + sizeof digits - 1;
     do *--first = (char)('0' + value % 10);
     while (value /= 10);
     step_define(step, name, first);
@@ -53,11 +53,11 @@ static void table_destroy(lt_context *context, void *state) {
     free(lists);
 }
 
-#define SCOPED_SOURCES __attribute__((cleanup(sources_free))) source_set
+#define SCOPED_SOURCES [[gnu::cleanup(sources_free)]] source_set
 
 static lt_status build(lt_context *context, const lt_step *step, function **out) {
-    SCOPED_SOURCES sources = {0};
-    SCOPED_TEXT preamble = {0};
+    SCOPED_SOURCES sources = {};
+    SCOPED_TEXT preamble = {};
     if (step->source) text_print(&preamble, "%s", step->source);
     for (const char *next = step->defines; *next; next += *next == ' ') {
         preamble_define(&preamble, next, strcspn(next, " "));
@@ -87,7 +87,7 @@ static lt_status find(lt_context *context, const lt_step *step, function **out) 
         entry->key = key;
         LT_TRY(build(context, step, &entry->built));
         *link = entry;
-        entry = NULL;
+        entry = nullptr;
     }
     *out = (*link)->built;
     return LT_OK;
@@ -106,7 +106,7 @@ lt_status step_launch(lt_context *context, const lt_step *step, const lt_value *
 }
 
 lt_status lt_step_report(lt_context *context, const lt_step *step, lt_report *report) {
-    SCOPED_SOURCES sources = {0};
+    SCOPED_SOURCES sources = {};
     function *built;
     LT_TRY(find(context, step, &built));
     LT_TRY(sources_from_embedded(&sources, context->backend->compiler, step->file));

@@ -47,7 +47,7 @@ static bool entry_path(XXH128_hash_t key, text *path) {
 }
 
 bool disk_cache_load(XXH128_hash_t key, binary *out) {
-    SCOPED_TEXT path = {0}, entry = {0};
+    SCOPED_TEXT path = {}, entry = {};
     entry_header header;
     if (!entry_path(key, &path) || file_read(path.data, &entry) != LT_OK ||
         entry.size < sizeof header)
@@ -65,7 +65,7 @@ bool disk_cache_load(XXH128_hash_t key, binary *out) {
 }
 
 void disk_cache_store(XXH128_hash_t key, const binary *code) {
-    SCOPED_TEXT path = {0}, entry = {0};
+    SCOPED_TEXT path = {}, entry = {};
     if (!entry_path(key, &path)) return;
     entry_header *header = (entry_header *)text_extend(&entry, sizeof *header);
     if (!header) return;
@@ -75,7 +75,7 @@ void disk_cache_store(XXH128_hash_t key, const binary *code) {
     for (int i = 0; i < PARTS; i++) text_append(&entry, parts[i]->data, parts[i]->size);
     if (entry.failed) return;
     ((entry_header *)entry.data)->checksum = checksum(key, &entry);
-    SCOPED_DRAFT pending = {0};
+    SCOPED_DRAFT pending = {};
     if (draft_open(path.data, &pending) == LT_OK &&
         fchmod(fileno(pending.file), S_IRUSR | S_IWUSR) == 0 &&
         draft_write(&pending, entry.data, entry.size) == LT_OK)

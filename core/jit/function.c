@@ -34,7 +34,7 @@ static lt_status write_main(const compiler *tool, const source_set *sources, con
 }
 
 static lt_status job_key(const compiler *tool, const compile_job *job, XXH128_hash_t *key) {
-    SCOPED_TEXT all = {0};
+    SCOPED_TEXT all = {};
     LT_TRY(tool->identify(&all));
     text_print(&all, "\n%s %s\n%s", LT_VERSION, job->arch, job->main);
     for (int i = 0; i < job->header_count; i++)
@@ -46,7 +46,7 @@ static lt_status job_key(const compiler *tool, const compile_job *job, XXH128_ha
 
 static lt_status obtain(lt_context *context, const compiler *tool, const source_set *sources,
                         const function *wanted, binary *out) {
-    SCOPED_TEXT main = {0};
+    SCOPED_TEXT main = {};
     LT_TRY(write_main(tool, sources, wanted, &main));
     compile_job job = {main.data, sources_files(sources), sources_count(sources), wanted->kernel,
                        context->facts.arch};
@@ -80,7 +80,7 @@ static void function_destroy(lt_context *context, shared_object *object) {
 static lt_status load(lt_context *context, const source_set *sources, function *built) {
     if (!built->preamble || !built->kernel) return NO_HOST_MEMORY();
     const compiler *tool = context->backend->compiler;
-    __attribute__((cleanup(binary_free))) binary other = {0};
+    [[gnu::cleanup(binary_free)]] binary other = {};
     binary *code = tool == &nvrtc_compiler ? &built->nvrtc : &other;
     LT_TRY(obtain(context, tool, sources, built, code));
     LT_TRY(BACKEND(context, function_load, &context->facts, code, &built->handle, &built->limits));

@@ -72,7 +72,7 @@ static lt_status prepare(lt_kernel *kernel, const char *source, const char *path
     if (!source || !name || !*name || strpbrk(name, "\r\n"))
         return BAD_ARGUMENT("expected a source, and the name of a kernel in it");
     if (!(kernel->name = strdup(name))) return NO_HOST_MEMORY();
-    LT_TRY(read_options(kernel, options ? options : &(lt_kernel_options){0}));
+    LT_TRY(read_options(kernel, options ? options : &(lt_kernel_options){}));
     LT_TRY(sources_from_text(&kernel->sources, kernel->context->backend->compiler, source, path,
                              name, options));
     return read_parameter_names(kernel);
@@ -91,12 +91,12 @@ static lt_status create(lt_context *context, const char *source, const char *pat
 
 lt_status lt_kernel_create(lt_context *context, const char *source, const char *name,
                            const lt_kernel_options *options, lt_kernel **kernel) {
-    return create(context, source, NULL, name, options, kernel);
+    return create(context, source, nullptr, name, options, kernel);
 }
 
 lt_status lt_kernel_from_file(lt_context *context, const char *path, const char *name,
                               const lt_kernel_options *options, lt_kernel **kernel) {
-    SCOPED_TEXT source = {0};
+    SCOPED_TEXT source = {};
     LT_TRY(file_read_source(path, &source));
     return create(context, source.data, path, name, options, kernel);
 }
@@ -134,7 +134,7 @@ static lt_status write_preamble(const lt_kernel *kernel, const uint8_t *alignmen
         text_print(preamble, "LT_MEASURED(");
         if (own) print_alignment_rows(preamble, own, alignments, count);
         for (size_t i = 0; i < kernel->definitions.size / sizeof *all; i++)
-            if (&all[i] != own) print_alignment_rows(preamble, &all[i], NULL, 0);
+            if (&all[i] != own) print_alignment_rows(preamble, &all[i], nullptr, 0);
         text_print(preamble, ")\n");
     }
     text_append(preamble, kernel->defines.data, kernel->defines.size);
@@ -174,8 +174,8 @@ static lt_status add_variant(lt_kernel *kernel, const uint8_t *alignments, const
     if (lt_variant_count(kernel) > 0)
         LT_TRY(arguments_pack(&variants_of(kernel)->built->types, kernel->context, values, count,
                               &packed, culprit));
-    SCOPED_TEXT preamble = {0};
-    variant made = {0};
+    SCOPED_TEXT preamble = {};
+    variant made = {};
     memcpy(made.alignments, alignments, count);
     LT_TRY(write_preamble(kernel, alignments, count, &preamble));
     LT_TRY(function_build(kernel->context, &kernel->sources, preamble.data, kernel->name,
@@ -228,7 +228,7 @@ lt_status lt_launch(lt_kernel *kernel, const lt_launch_shape *shape, lt_stream *
 }
 
 static const variant *variant_at(const lt_kernel *kernel, int32_t index) {
-    return index >= 0 && index < lt_variant_count(kernel) ? &variants_of(kernel)[index] : NULL;
+    return index >= 0 && index < lt_variant_count(kernel) ? &variants_of(kernel)[index] : nullptr;
 }
 
 int32_t lt_variant_alignment(const lt_kernel *kernel, int32_t index, int32_t position) {
@@ -251,7 +251,7 @@ int32_t lt_parameter_count(const lt_kernel *kernel) {
 
 const char *lt_parameter_name(const lt_kernel *kernel, int32_t position) {
     return position >= 0 && position < kernel->named_count ? kernel->parameter_names[position]
-                                                           : NULL;
+                                                           : nullptr;
 }
 
 uint64_t lt_kernel_digest(const lt_kernel *kernel) {

@@ -28,7 +28,7 @@ static lt_status check_cluster(const lt_device *device, const lt_launch_shape *s
         if (shape->grid[axis] % shape->cluster[axis])
             return BAD_ARGUMENT("cluster: %c is %" PRId64
                                 ", which does not divide the grid's %" PRId64,
-                                "xyz"[axis], shape -> cluster[axis], shape -> grid[axis]);
+                                "xyz"[axis], shape->cluster[axis], shape->grid[axis]);
     return LT_OK;
 }
 
@@ -62,7 +62,7 @@ lt_status function_launch(function *built, const lt_launch_shape *shape, lt_stre
     for (int i = 0; i < count; i++) {
         const lt_tensor *tensor = values[i].kind == LT_VALUE_TENSOR       ? values[i].tensor
                                   : values[i].kind == LT_VALUE_TENSOR_MAP ? values[i].map->tensor
-                                                                          : NULL;
+                                                                          : nullptr;
         if (tensor)
             LT_TRY(work_uses_block(stream, tensor->storage->block,
                                    !built->types.parameters[i].read_only));

@@ -47,7 +47,7 @@ static bool is_qualifier(word token) {
 /* Reads up to the parenthesis that closes the list. A parameter's name is its last word outside
  * brackets and before a default value, unless that word is all of its type. */
 static void read_list(const char **cursor, kernel_definition *out) {
-    word name = {0};
+    word name = {};
     int depth = 0, words = 0;
     bool in_default = false, known = true;
     out->count = 0;
@@ -59,7 +59,7 @@ static void read_list(const char **cursor, kernel_definition *out) {
         if (depth == 0 && (c == ',' || c == ')')) {
             known &= out->count < LT_MAX_ARGUMENTS;
             if (known && words && !(words == 1 && is(name, "void") && c == ')'))
-                out->parameters[out->count++] = words > 1 ? name : (word){0};
+                out->parameters[out->count++] = words > 1 ? name : (word){};
             if (c == ')') break;
             words = 0;
             in_default = false;
@@ -80,7 +80,7 @@ static void read_list(const char **cursor, kernel_definition *out) {
 /* After __global__, the definition's list is the one that its body follows. Lists before that one
  * belong to attributes, such as __launch_bounds__. */
 static bool read_definition(const char **cursor, kernel_definition *out) {
-    word previous = {0};
+    word previous = {};
     for (word token; (token = next_token(cursor)).length && !strchr(";{", *token.start);) {
         if (is(token, "(")) {
             out->name = previous;
@@ -98,7 +98,7 @@ static kernel_definition *find_named(const text *definitions, word name) {
     kernel_definition *all = (kernel_definition *)definitions->data;
     for (size_t i = 0; i < definitions->size / sizeof *all; i++)
         if (same_word(all[i].name, name)) return &all[i];
-    return NULL;
+    return nullptr;
 }
 
 static bool same_list(const kernel_definition *a, const kernel_definition *b) {
@@ -112,7 +112,7 @@ lt_status definitions_scan(const source_set *sources, text *definitions) {
         if (sources_is_embedded(sources, file, "")) continue;
         const char *cursor = sources_files(sources)[file].contents;
         for (word token; (token = next_token(&cursor)).length;) {
-            kernel_definition found = {0};
+            kernel_definition found = {};
             if (!is(token, "__global__") || !read_definition(&cursor, &found)) continue;
             kernel_definition *earlier = find_named(definitions, found.name);
             if (!earlier) text_append(definitions, &found, sizeof found);
@@ -123,7 +123,7 @@ lt_status definitions_scan(const source_set *sources, text *definitions) {
 }
 
 kernel_definition *definitions_find(const text *definitions, const char *expression) {
-    word name = {0};
+    word name = {};
     for (word token; (token = next_token(&expression)).length && !is(token, "<");) name = token;
     return find_named(definitions, name);
 }

@@ -27,7 +27,7 @@ static const embedded_file *find_embedded(const char *folder, const char *name) 
     for (const embedded_file *file = embedded_files; file->name; file++)
         if (starts_with(file->name, folder) && strcmp(file->name + strlen(folder), name) == 0)
             return file;
-    return NULL;
+    return nullptr;
 }
 
 static int find_origin(const source_set *set, const char *origin) {
@@ -49,11 +49,11 @@ static lt_status add_embedded(source_set *set, const embedded_file *embedded, in
 /* Leaves `file` at -1 if there is no such file. */
 static lt_status add_from_folder(source_set *set, const char *folder, size_t folder_length,
                                  const char *name, int *file) {
-    SCOPED_TEXT path = {0}, contents = {0};
+    SCOPED_TEXT path = {}, contents = {};
     if (*name != '/' && folder_length) text_print(&path, "%.*s/", (int)folder_length, folder);
     text_print(&path, "%s", name);
     LT_TRY(text_status(&path));
-    SCOPED char *origin = realpath(path.data, NULL);
+    SCOPED char *origin = realpath(path.data, nullptr);
     if (!origin && errno == ENOMEM) return NO_HOST_MEMORY();
     struct stat kind;
     if (!origin || stat(origin, &kind) != 0 || !S_ISREG(kind.st_mode)) return LT_OK;
@@ -85,9 +85,9 @@ static lt_status resolve(source_set *set, const char *includer, const char *name
 /* What follows "#include" on this line, or NULL. */
 static const char *include_target(const char *line) {
     line += strspn(line, " \t");
-    if (*line++ != '#') return NULL;
+    if (*line++ != '#') return nullptr;
     line += strspn(line, " \t");
-    if (!starts_with(line, "include")) return NULL;
+    if (!starts_with(line, "include")) return nullptr;
     line += strlen("include");
     return line + strspn(line, " \t");
 }
@@ -115,10 +115,11 @@ static lt_status reserve_file(source_set *set, const char *origin, int *file) {
     *file = sources_count(set);
     if (*file == MAX_FILES) return BAD_ARGUMENT("the source reaches over %d headers", MAX_FILES);
     char **origin_slot = (char **)text_extend(&set->origins, sizeof(char *));
-    source_file *slot = origin_slot ? (source_file *)text_extend(&set->files, sizeof *slot) : NULL;
+    source_file *slot =
+        origin_slot ? (source_file *)text_extend(&set->files, sizeof *slot) : nullptr;
     if (!slot) return NO_HOST_MEMORY();
     *origin_slot = strdup(origin);
-    text name = {0};
+    text name = {};
     text_print(&name, "%d.h", *file);
     slot->name = name.data;
     return *origin_slot && slot->name ? LT_OK : NO_HOST_MEMORY();
@@ -127,7 +128,7 @@ static lt_status reserve_file(source_set *set, const char *origin, int *file) {
 static lt_status add_file(source_set *set, const char *origin, const char *label,
                           const char *contents, int *file) {
     LT_TRY(reserve_file(set, origin, file));
-    SCOPED_TEXT out = {0};
+    SCOPED_TEXT out = {};
     text_print(&out, "#line 1 \"");
     for (; *label; label++) text_append(&out, strchr("\"\\\n\r", *label) ? "_" : label, 1);
     text_print(&out, "\"\n");
@@ -146,7 +147,7 @@ static lt_status add_file(source_set *set, const char *origin, const char *label
     }
     LT_TRY(text_status(&out));
     sources_files(set)[*file].contents = out.data;
-    out.data = NULL;
+    out.data = nullptr;
     return LT_OK;
 }
 
@@ -167,12 +168,12 @@ static lt_status add_surroundings(source_set *set, const compiler *tool) {
 lt_status sources_from_text(source_set *set, const compiler *tool, const char *contents,
                             const char *path, const char *name, const lt_kernel_options *options) {
     LT_TRY(add_surroundings(set, tool));
-    SCOPED char *origin = path ? realpath(path, NULL) : NULL;
+    SCOPED char *origin = path ? realpath(path, nullptr) : nullptr;
     if (path && !origin && errno == ENOMEM) return NO_HOST_MEMORY();
     set->options = options;
     lt_status status =
         add_file(set, origin ? origin : "", path ? path : name, contents, &set->entry);
-    set->options = NULL;
+    set->options = nullptr;
     return status;
 }
 

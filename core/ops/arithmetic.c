@@ -45,8 +45,8 @@ static lt_dtype compute_dtype(operator_class class, lt_dtype common, const lt_va
 lt_status lt_apply(lt_operator op, const lt_value *operands, lt_tensor *out) {
     if ((unsigned)op >= LT_OPERATOR_COUNT) return BAD_ARGUMENT("%d is not an operator", (int)op);
     int arity = operators[op].arity, conditions = op == LT_WHERE;
-    lt_context *context = NULL;
-    lt_shape shape = {0};
+    lt_context *context = nullptr;
+    lt_shape shape = {};
     LT_TRY(operands_shape(operands, arity, &context, &shape));
     if (conditions &&
         (operands->kind != LT_VALUE_TENSOR || lt_dtype_is_float(operands->tensor->type)))
@@ -58,8 +58,8 @@ lt_status lt_apply(lt_operator op, const lt_value *operands, lt_tensor *out) {
     map_operand inputs[3];
     for (int k = 0; k < arity; k++)
         LT_TRY(map_operand_of(&operands[k], k < conditions ? LT_BOOL : compute, &inputs[k]));
-    map_job job = {operators[op].function, NULL, arity, inputs};
-    SCOPED_TENSOR result = {0};
+    map_job job = {operators[op].function, nullptr, arity, inputs};
+    SCOPED_TENSOR result = {};
     LT_TRY(lt_empty(context, &shape, result_dtype(class, common), &result));
     LT_TRY(map_launch(&job, &result));
     *out = tensor_move(&result);

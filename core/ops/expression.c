@@ -22,7 +22,7 @@ static lt_dtype used_dtype(const lt_value *operand, lt_dtype common) {
 static void write_words(text *source, const char *const *words) {
     for (; *words; words++) text_append(source, *words, strlen(*words));
 }
-#define WRITE(source, ...) write_words(source, (const char *[]){__VA_ARGS__, NULL})
+#define WRITE(source, ...) write_words(source, (const char *[]){__VA_ARGS__, nullptr})
 
 static lt_status write_function(const lt_map_args *args, const map_operand *operands,
                                 bool must_be_whole, text *source) {
@@ -50,7 +50,7 @@ static lt_status launch_into(const map_job *job, const lt_tensor *target) {
     bool apart = true;
     for (int k = 0; k < job->arity; k++) apart &= !is_disturbed(job->operands[k].tensor, target);
     if (apart) return map_launch(job, target);
-    SCOPED_TENSOR staged = {0};
+    SCOPED_TENSOR staged = {};
     LT_TRY(lt_empty(tensor_context(target), &target->dims, target->type, &staged));
     LT_TRY(map_launch(job, &staged));
     return copy_apart(*target, staged);
@@ -60,8 +60,8 @@ lt_status lt_map(const lt_map_args *args, lt_tensor *result) {
     if (!args->expression) return BAD_ARGUMENT("expected an expression");
     if (args->count < 1 || args->count > LT_MAX_OPERANDS)
         return BAD_ARGUMENT("expected 1 to %d operands, got %d", LT_MAX_OPERANDS, args->count);
-    lt_context *context = NULL;
-    lt_shape shape = {0};
+    lt_context *context = nullptr;
+    lt_shape shape = {};
     LT_TRY(operands_shape(args->operands, args->count, &context, &shape));
     lt_dtype common = operands_dtype(args->operands, args->count);
     map_operand operands[LT_MAX_OPERANDS];
@@ -71,11 +71,11 @@ lt_status lt_map(const lt_map_args *args, lt_tensor *result) {
         LT_TRY_IN(map_operand_of(operand, used_dtype(operand, common), &operands[k]),
                   "%s: ", args->names[k]);
     }
-    SCOPED_TEXT source = {0};
+    SCOPED_TEXT source = {};
     bool chosen = args->out || args->dtype;
     LT_TRY(write_function(args, operands, !chosen && !lt_dtype_is_float(common), &source));
 
-    SCOPED_TENSOR target = {0};
+    SCOPED_TENSOR target = {};
     if (args->out) {
         LT_TRY_IN(tensor_check(args->out, context) ?: tensor_check_writable(args->out), "out: ");
         if (args->dtype && *args->dtype != args->out->type)

@@ -25,7 +25,7 @@ lt_status fresh_seed(lt_context *context, uint64_t *seed, lt_tensor *nonce) {
 
 static lt_status generate(lt_context *context, const lt_shape *shape, lt_dtype dtype, recipe how,
                           lt_tensor *out) {
-    SCOPED_TENSOR made = {0}, nonce = {0};
+    SCOPED_TENSOR made = {}, nonce = {};
     LT_TRY(lt_empty(context, shape, dtype, &made));
     uint64_t seed = how.seed ? *how.seed : 0;
     if (!how.seed) LT_TRY(fresh_seed(context, &seed, &nonce));
@@ -36,7 +36,7 @@ static lt_status generate(lt_context *context, const lt_shape *shape, lt_dtype d
     step_define_number(&step, "PER_THREAD", how.per_thread);
     if (size > 0)
         LT_TRY(STEP_LAUNCH(context, &step, tensor_value(&made), integer_value(size),
-                           unsigned_value(seed), tensor_value(how.seed ? NULL : &nonce),
+                           unsigned_value(seed), tensor_value(how.seed ? nullptr : &nonce),
                            integer_value(how.low), unsigned_value(how.range)));
     *out = tensor_move(&made);
     return LT_OK;
@@ -48,7 +48,7 @@ static lt_status check_fits(int64_t first, int64_t last, lt_dtype dtype) {
     int64_t ends[] = {first, last};
     for (int i = 0; i < COUNT_OF(ends); i++) {
         lt_value end = integer_value(ends[i]);
-        LT_TRY(element_encode(&end, dtype, &(uint64_t){0}));
+        LT_TRY(element_encode(&end, dtype, &(uint64_t){}));
     }
     return LT_OK;
 }
@@ -57,7 +57,7 @@ lt_status lt_arange(lt_context *context, int64_t count, lt_dtype dtype, lt_tenso
     lt_shape shape = vector_shape(count);
     LT_TRY(check_fits(0, max64(count, 1) - 1, dtype));
     return generate(context, &shape, dtype,
-                    (recipe){.kind = "count", .per_thread = 4, .seed = &(uint64_t){0}}, out);
+                    (recipe){.kind = "count", .per_thread = 4, .seed = &(uint64_t){}}, out);
 }
 
 static lt_status generate_reals(lt_context *context, const char *kind, const lt_shape *shape,

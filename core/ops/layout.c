@@ -2,10 +2,10 @@
 
 #include "runtime/util.h"
 
-_Static_assert((int)INDEX_MAP_RANK == (int)LT_MAX_RANK, "a map must hold any tensor");
+static_assert((int)INDEX_MAP_RANK == (int)LT_MAX_RANK, "a map must hold any tensor");
 
 void layout_merge(lt_tensor *tensors, int count) {
-    lt_shape old = tensors->dims, merged = {0};
+    lt_shape old = tensors->dims, merged = {};
     for (int axis = 0; axis < old.rank; axis++) {
         if (old.size[axis] == 1) continue;
         bool joins = merged.rank > 0;

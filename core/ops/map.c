@@ -136,7 +136,7 @@ static lt_status launch_staged(const map_job *job, map_views *views, int k) {
     int turned = -1;
     while (k < views->count && (turned = turned_axis(views->all, &views->all[k])) < 0) k++;
     if (turned < 0) return launch_chunks(job, views);
-    SCOPED_TENSOR copy = {0};
+    SCOPED_TENSOR copy = {};
     LT_TRY(lt_empty(tensor_context(views->all), &views->all->dims, views->all[k].type, &copy));
     LT_TRY(launch_tiles(&copy, &views->all[k], turned));
     views->all[k] = copy;

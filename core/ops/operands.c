@@ -14,7 +14,7 @@ lt_status operands_shape(const lt_value *operands, int count, lt_context **conte
 bool operands_fit(const lt_value *operands, int count, lt_dtype dtype) {
     for (int k = 0; k < count; k++)
         if (operands[k].kind != LT_VALUE_TENSOR &&
-            element_encode(&operands[k], dtype, &(uint64_t){0}) != LT_OK)
+            element_encode(&operands[k], dtype, &(uint64_t){}) != LT_OK)
             return false;
     return true;
 }
@@ -33,6 +33,6 @@ lt_dtype operands_dtype(const lt_value *operands, int count) {
 }
 
 lt_status map_operand_of(const lt_value *value, lt_dtype used, map_operand *operand) {
-    *operand = (map_operand){used, value->kind == LT_VALUE_TENSOR ? value->tensor : NULL, 0};
+    *operand = (map_operand){used, value->kind == LT_VALUE_TENSOR ? value->tensor : nullptr, 0};
     return operand->tensor ? LT_OK : element_encode(value, used, &operand->constant);
 }

@@ -81,8 +81,8 @@ static lt_status launch(lt_reduction reduction, const lt_tensor *x, int axis,
     lt_context *context = tensor_context(x);
     reduce_job job;
     lt_step step = plan(reduction, x, axis, out, &job);
-    lt_value none = tensor_value(NULL), earlier = none;
-    SCOPED_TENSOR partials = {0};
+    lt_value none = tensor_value(nullptr), earlier = none;
+    SCOPED_TENSOR partials = {};
     if (job.splits > 1) {
         lt_shape bytes = vector_shape(job.outputs * job.splits * REDUCE_PARTIAL_BYTES);
         LT_TRY(lt_empty(context, &bytes, LT_UINT8, &partials));
@@ -100,8 +100,8 @@ static lt_status launch(lt_reduction reduction, const lt_tensor *x, int axis,
 lt_status lt_reduce(lt_reduction reduction, const lt_tensor *tensor, int64_t dim, lt_tensor *out) {
     if ((unsigned)reduction >= LT_REDUCTION_COUNT)
         return BAD_ARGUMENT("%d is not a reduction", (int)reduction);
-    LT_TRY(tensor_check(tensor, NULL));
-    SCOPED_TENSOR flat = {0}, result = {0};
+    LT_TRY(tensor_check(tensor, nullptr));
+    SCOPED_TENSOR flat = {}, result = {};
     if (dim == LT_ALL_DIMS) {
         lt_shape all = vector_shape(lt_numel(tensor));
         lt_tensor in_order = *tensor;

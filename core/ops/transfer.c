@@ -16,7 +16,7 @@ static lt_status upload(const lt_tensor *tensor, const void *host) {
 /* A graph cannot read the host's memory later, so it gets a block that nothing else writes. */
 static lt_status upload_and_copy(const lt_tensor *target, const void *host) {
     lt_context *context = tensor_context(target);
-    SCOPED_TENSOR staged = {0};
+    SCOPED_TENSOR staged = {};
     memory_block *block;
     LT_TRY(block_acquire(context, tensor_bytes(target), &block));
     lt_status status = tensor_over_block(context, block, &target->dims, target->type, &staged);
@@ -35,11 +35,11 @@ lt_status lt_write(const lt_tensor *tensor, const void *host) {
 }
 
 lt_status lt_read(const lt_tensor *tensor, void *host) {
-    LT_TRY(tensor_check(tensor, NULL));
+    LT_TRY(tensor_check(tensor, nullptr));
     lt_context *context = tensor_context(tensor);
     LT_TRY(refuse_in_capture(context, "read a tensor"));
     if (lt_numel(tensor) == 0) return LT_OK;
-    SCOPED_TENSOR dense = {0};
+    SCOPED_TENSOR dense = {};
     LT_TRY(lt_contiguous(tensor, &dense));
     LT_TRY(block_order(dense.storage->block, context->current, false));
     LT_TRY(BACKEND(context, download, context->current->handle, host, dense.data,
@@ -70,7 +70,7 @@ static shape_text show_position(const lt_shape *shape, int64_t index) {
 
 lt_status lt_from_values(lt_context *context, const lt_shape *shape, const lt_value *values,
                          lt_dtype dtype, lt_tensor *out) {
-    SCOPED_TENSOR made = {0};
+    SCOPED_TENSOR made = {};
     LT_TRY(lt_empty(context, shape, dtype, &made));
     SCOPED char *host = malloc(tensor_bytes(&made) + 1);
     if (!host) return NO_HOST_MEMORY();

@@ -16,14 +16,14 @@ int64_t workspace_bytes(const workspace_layout *layout) {
 }
 
 lt_status step_tensor(lt_context *context, const lt_shape *shape, lt_dtype dtype, lt_tensor *out) {
-    return context->explaining ? tensor_over_block(context, NULL, shape, dtype, out)
+    return context->explaining ? tensor_over_block(context, nullptr, shape, dtype, out)
                                : lt_empty(context, shape, dtype, out);
 }
 
 lt_status workspace_open(lt_context *context, const workspace_layout *layout, workspace *out) {
     lt_shape shape = vector_shape(workspace_bytes(layout));
     out->layout = layout;
-    out->whole.storage = NULL;
+    out->whole.storage = nullptr;
     if (shape.size[0] == 0) return LT_OK;
     LT_TRY(step_tensor(context, &shape, LT_UINT8, &out->whole));
     int64_t zeroed = bytes_before(layout, layout->zeroed_parts);
@@ -35,7 +35,7 @@ lt_status workspace_open(lt_context *context, const workspace_layout *layout, wo
 
 lt_value workspace_part(workspace *opened, int part, lt_dtype dtype) {
     int64_t bytes = opened->layout->bytes[part];
-    if (bytes == 0) return tensor_value(NULL);
+    if (bytes == 0) return tensor_value(nullptr);
     lt_tensor *view = &opened->parts[part];
     *view = tensor_narrowed(&opened->whole, 0, bytes_before(opened->layout, part) + 1, bytes);
     view->type = dtype;

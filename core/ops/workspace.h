@@ -23,7 +23,7 @@ lt_status step_tensor(lt_context *context, const lt_shape *shape, lt_dtype dtype
 int64_t workspace_bytes(const workspace_layout *layout);
 lt_status workspace_open(lt_context *context, const workspace_layout *layout, workspace *out);
 static inline void workspace_close(workspace *opened) { lt_tensor_release(&opened->whole); }
-#define SCOPED_WORKSPACE __attribute__((cleanup(workspace_close))) workspace
+#define SCOPED_WORKSPACE [[gnu::cleanup(workspace_close)]] workspace
 
 /* A part as the argument for a pointer to `dtype`, or to a struct. An empty part is null. */
 lt_value workspace_part(workspace *opened, int part, lt_dtype dtype);

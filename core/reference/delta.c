@@ -2,8 +2,8 @@
 #include "reference/recurrence.h"
 
 lt_status lt_delta_reference(const lt_delta_args *args, lt_tensor *output, lt_tensor *state) {
-    SCOPED_RECURRENCE rule = {0};
-    SCOPED double *outputs = NULL;
+    SCOPED_RECURRENCE rule = {};
+    SCOPED double *outputs = nullptr;
     const delta_problem *p = &rule.problem;
     LT_TRY(delta_problem_check(args, &rule.problem));
     LT_TRY(recurrence_read(&rule));
@@ -18,7 +18,7 @@ lt_status lt_delta_reference(const lt_delta_args *args, lt_tensor *output, lt_te
             for (int64_t j = 0; j < p->values; j++) out[j] *= p->scale;
         }
     }
-    SCOPED_TENSOR made = {0};
+    SCOPED_TENSOR made = {};
     LT_TRY(doubles_write(tensor_context(args->q), &args->v->dims, outputs, &made));
     LT_TRY(doubles_write(tensor_context(args->q), &p->state_shape, rule.states, state));
     *output = tensor_move(&made);

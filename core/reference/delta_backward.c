@@ -137,13 +137,13 @@ static lt_status read_pass(backward_pass *pass) {
 }
 
 lt_status lt_delta_backward_reference(const lt_delta_args *args, lt_delta_gradients *gradients) {
-    __attribute__((cleanup(pass_free))) backward_pass pass = {0};
+    [[gnu::cleanup(pass_free)]] backward_pass pass = {};
     const delta_problem *p = &pass.rule.problem;
     LT_TRY(delta_backward_check(args, &pass.rule.problem));
     LT_TRY(read_pass(&pass));
     for (int64_t i = 0; i < p->sequences * p->heads; i++) run_state(&pass, i);
     for (int i = DELTA_Q; args->l2norm && i <= DELTA_K; i++) through_norms(&pass, i);
-    SCOPED_GRADIENTS made = {0};
+    SCOPED_GRADIENTS made = {};
     for (int i = 0; i < DELTA_GRADIENTS; i++)
         if (p->inputs[i])
             LT_TRY(doubles_write(tensor_context(args->q), &p->inputs[i]->dims, pass.d[i],

@@ -112,8 +112,8 @@ void row_distribution(const sample_inputs *in, int64_t row, double *probabilitie
 
 lt_status lt_sample_distribution(const lt_sample_args *args, lt_tensor *out) {
     sample_problem problem;
-    SCOPED_INPUTS inputs = {0};
-    SCOPED double *all = NULL;
+    SCOPED_INPUTS inputs = {};
+    SCOPED double *all = nullptr;
     LT_TRY(sample_problem_check(args, args && args->draft_tokens, &problem));
     LT_TRY(sample_inputs_read(&problem, &inputs));
     LT_TRY(doubles_zeroed(&problem.args.logits->dims, &all));

@@ -19,7 +19,7 @@ typedef struct sample_inputs {
 
 lt_status sample_inputs_read(const sample_problem *problem, sample_inputs *inputs);
 void sample_inputs_free(sample_inputs *inputs);
-#define SCOPED_INPUTS __attribute__((cleanup(sample_inputs_free))) sample_inputs
+#define SCOPED_INPUTS [[gnu::cleanup(sample_inputs_free)]] sample_inputs
 
 /* Sorts `values` into inputs->order, with NaN as minus infinity. */
 void rank_tokens(const sample_inputs *inputs, const double *values);

@@ -16,7 +16,7 @@ lt_status doubles_read(const lt_tensor *tensor, double **values) {
 
 lt_status doubles_write(lt_context *context, const lt_shape *shape, const double *values,
                         lt_tensor *out) {
-    SCOPED_TENSOR made = {0};
+    SCOPED_TENSOR made = {};
     LT_TRY(lt_empty(context, shape, LT_FLOAT64, &made));
     LT_TRY(lt_write(&made, values));
     *out = tensor_move(&made);

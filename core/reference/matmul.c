@@ -20,7 +20,8 @@ lt_status lt_matmul_reference(const lt_tensor *a, const lt_tensor *b,
     LT_TRY(matmul_problem_check(a, b, options, &problem));
     options = &problem.options;
     const lt_tensor *out = &problem.tensors[OPERAND_OUT];
-    SCOPED double *left = NULL, *right = NULL, *old = NULL, *bias = NULL, *sums = NULL;
+    SCOPED double *left = nullptr, *right = nullptr, *old = nullptr, *bias = nullptr,
+                  *sums = nullptr;
     LT_TRY(doubles_read(&problem.tensors[OPERAND_A], &left));
     LT_TRY(doubles_read(&problem.tensors[OPERAND_B], &right));
     if (options->beta != 0) LT_TRY(doubles_read(out, &old));

@@ -48,17 +48,17 @@ lt_status lt_mode_reference(const lt_tensor *x, const lt_tensor *mask, int64_t d
                             lt_tensor *values_out, lt_tensor *counts_out) {
     mode_problem problem;
     LT_TRY(mode_problem_check(x, mask, dim, &problem));
-    SCOPED number *elements = NULL, *flags = NULL;
+    SCOPED number *elements = nullptr, *flags = nullptr;
     LT_TRY(read_rows(problem.x, problem.axis, &elements));
     if (mask) LT_TRY(read_rows(problem.mask, problem.axis, &flags));
     int64_t rows = shape_numel(&problem.result), length = x->dims.size[problem.axis];
     SCOPED lt_value *answers = malloc((2 * rows + 1) * sizeof *answers);
     if (!answers) return NO_HOST_MEMORY();
     for (int64_t row = 0; row < rows; row++)
-        row_mode(elements + row * length, mask ? flags + row * length : NULL, length,
+        row_mode(elements + row * length, mask ? flags + row * length : nullptr, length,
                  lt_dtype_is_float(x->type), &answers[row], &answers[rows + row]);
 
-    SCOPED_TENSOR values = {0};
+    SCOPED_TENSOR values = {};
     LT_TRY(lt_from_values(tensor_context(x), &problem.result, answers, x->type, &values));
     LT_TRY(
         lt_from_values(tensor_context(x), &problem.result, answers + rows, LT_INT64, counts_out));

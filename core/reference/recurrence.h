@@ -14,7 +14,7 @@ typedef struct recurrence {
 /* Once `problem` is checked. */
 lt_status recurrence_read(recurrence *rule);
 void recurrence_free(recurrence *rule);
-#define SCOPED_RECURRENCE __attribute__((cleanup(recurrence_free))) recurrence
+#define SCOPED_RECURRENCE [[gnu::cleanup(recurrence_free)]] recurrence
 
 /* value = key' state, and state += key value'. */
 void state_recall(const delta_problem *p, const double *state, const double *key, double *value);

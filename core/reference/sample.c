@@ -89,7 +89,7 @@ static void report(const sample_inputs *in, int64_t row, host_result *out) {
 }
 
 static lt_status store(const double *values, const lt_tensor *target) {
-    SCOPED_TENSOR wide = {0};
+    SCOPED_TENSOR wide = {};
     LT_TRY(doubles_write(tensor_context(target), &target->dims, values, &wide));
     lt_value source = tensor_value(&wide);
     return lt_copy(target, &source);
@@ -97,9 +97,9 @@ static lt_status store(const double *values, const lt_tensor *target) {
 
 lt_status lt_sample_reference(const lt_sample_args *args, lt_sample_result *out) {
     sample_problem p;
-    SCOPED_INPUTS in = {0};
-    SCOPED_RESULT result = {0};
-    __attribute__((cleanup(host_free))) host_result host = {0};
+    SCOPED_INPUTS in = {};
+    SCOPED_RESULT result = {};
+    [[gnu::cleanup(host_free)]] host_result host = {};
     LT_TRY(sample_problem_check(args, args && args->draft_tokens, &p));
     LT_TRY(sample_inputs_read(&p, &in));
     LT_TRY(sample_result_create(&p, &result));

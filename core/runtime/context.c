@@ -11,9 +11,9 @@
 /* The least that any supported GPU offers a block (sm_86 and sm_89). */
 enum { PORTABLE_SHARED_BYTES = 99 * 1024, OLDEST_CAPABILITY = 80 };
 
-const char *lt_version(void) { return LT_VERSION; }
+const char *lt_version() { return LT_VERSION; }
 
-double lt_clock_us(void) {
+double lt_clock_us() {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
@@ -22,16 +22,16 @@ double lt_clock_us(void) {
 /* Reads the digits that follow `prefix`, and returns what comes after them, or NULL. */
 static const char *number_after(const char *prefix, const char *string, int *number) {
     size_t length = strlen(prefix);
-    if (strncmp(string, prefix, length) != 0) return NULL;
+    if (strncmp(string, prefix, length) != 0) return nullptr;
     size_t digits = strspn(string + length, "0123456789");
-    if (digits == 0 || digits > 4) return NULL;
-    *number = (int)strtol(string + length, NULL, 10);
+    if (digits == 0 || digits > 4) return nullptr;
+    *number = (int)strtol(string + length, nullptr, 10);
     return string + length + digits;
 }
 
 static lt_status open_device(lt_context *context, const char *name) {
     int index = -1 - launcher_place_read().local_rank;
-    const char *rest = name ? number_after("cuda:", name, &index) : NULL;
+    const char *rest = name ? number_after("cuda:", name, &index) : nullptr;
     bool simulated = name && strcmp(name, "sim") == 0, absent = false;
     if (name && !simulated && strcmp(name, "cuda") != 0 && !(rest && !*rest))
         return BAD_ARGUMENT("device (LUNATILE_DEVICE): expected sim, cuda or cuda:N, got '%s'",

@@ -42,7 +42,7 @@ static inline lt_context *context_retain(lt_context *context) {
 typedef struct launcher_place {
     int size, rank, local_rank;
 } launcher_place;
-launcher_place launcher_place_read(void);
+launcher_place launcher_place_read();
 
 /* Where kernels report bad input, with a code of tensor/device_error.h. */
 lt_status device_error_word(lt_context *context, int **word);

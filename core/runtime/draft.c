@@ -30,7 +30,7 @@ void draft_close(draft *pending) {
 static FILE *create(draft *pending) {
     const char *path = pending->path.data, *slash = strrchr(path, '/');
     SCOPED char *folder = slash ? strndup(path, slash - path + 1) : strdup(".");
-    if (!folder) return NULL;
+    if (!folder) return nullptr;
     int descriptor = access(OWN_FILES, X_OK) == 0
                          ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, DEFFILEMODE)
                          : -1;
@@ -49,7 +49,7 @@ static int give_name(const draft *pending) {
 
 /* A link keeps pointing at its file, and that file keeps its permissions. */
 lt_status draft_open(const char *path, draft *pending) {
-    SCOPED char *real = realpath(path, NULL);
+    SCOPED char *real = realpath(path, nullptr);
     if (!real && errno == ENOMEM) return NO_HOST_MEMORY();
     const char *target = real ? real : path, *slash = strrchr(target, '/');
     uint64_t unique = 0;
@@ -77,12 +77,12 @@ lt_status draft_publish(draft *pending, bool durable) {
         rename(pending->path.data, pending->target.data))
         return write_error(pending);
     fclose(pending->file);
-    pending->file = NULL;
+    pending->file = nullptr;
     return LT_OK;
 }
 
 lt_status lt_replace_file(const char *path, const void *bytes, size_t size) {
-    SCOPED_DRAFT pending = {0};
+    SCOPED_DRAFT pending = {};
     LT_TRY(draft_open(path, &pending));
     LT_TRY(draft_write(&pending, bytes, size));
     return draft_publish(&pending, true);

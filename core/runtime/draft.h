@@ -13,7 +13,7 @@ typedef struct draft {
 
 /* Removes what was not published. */
 void draft_close(draft *pending);
-#define SCOPED_DRAFT __attribute__((cleanup(draft_close))) draft
+#define SCOPED_DRAFT [[gnu::cleanup(draft_close)]] draft
 
 lt_status draft_open(const char *path, draft *pending);
 lt_status draft_write(draft *pending, const void *bytes, size_t size);

@@ -23,7 +23,7 @@ static const struct {
 
 static bool is_dtype(lt_dtype dtype) { return (unsigned)dtype < LT_DTYPE_COUNT; }
 
-const char *lt_dtype_name(lt_dtype dtype) { return is_dtype(dtype) ? dtypes[dtype].name : NULL; }
+const char *lt_dtype_name(lt_dtype dtype) { return is_dtype(dtype) ? dtypes[dtype].name : nullptr; }
 int32_t lt_dtype_size(lt_dtype dtype) { return dtypes[dtype].size; }
 bool lt_dtype_is_float(lt_dtype dtype) { return dtypes[dtype].fraction_bits > 0; }
 const char *dtype_device_name(lt_dtype dtype) { return dtypes[dtype].device_name; }
@@ -142,7 +142,7 @@ lt_status element_encode(const lt_value *value, lt_dtype dtype, void *element) {
     return overflowed ? misfit(number, dtypes[dtype].name) : LT_OK;
 }
 
-#define READ_AS(type, element) (*(type *)memcpy(&(type){0}, element, sizeof(type)))
+#define READ_AS(type, element) (*(type *)memcpy(&(type){}, element, sizeof(type)))
 
 int64_t element_as_integer(const void *element, lt_dtype dtype) {
     switch (dtype) {

@@ -35,7 +35,8 @@ static inline lt_value tensor_value(const lt_tensor *tensor) {
                   : (lt_value){.kind = LT_VALUE_NULL};
 }
 static inline lt_value map_value(const lt_tensor_map *map) {
-    return map->tensor ? (lt_value){.kind = LT_VALUE_TENSOR_MAP, .map = map} : tensor_value(NULL);
+    return map->tensor ? (lt_value){.kind = LT_VALUE_TENSOR_MAP, .map = map}
+                       : tensor_value(nullptr);
 }
 static inline lt_value integer_value(int64_t integer) {
     return (lt_value){.kind = LT_VALUE_INTEGER, .integer = integer};

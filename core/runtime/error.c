@@ -6,9 +6,9 @@
 
 /* Room for a long compiler log; the first errors matter most, so the end is what gets cut. */
 enum { MESSAGE_BYTES = 16384 };
-static _Thread_local char message[MESSAGE_BYTES];
+static thread_local char message[MESSAGE_BYTES];
 
-const char *lt_last_error(void) { return message; }
+const char *lt_last_error() { return message; }
 
 void error_set(const char *format, ...) {
     va_list arguments;

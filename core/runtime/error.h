@@ -3,10 +3,10 @@
 
 #include "lunatile.h"
 
-#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define PRINTF_LIKE(format_index) [[gnu::format(printf, format_index, (format_index) + 1)]]
 
-void error_set(const char *format, ...) PRINTF_LIKE(1);
-void error_prefix(const char *format, ...) PRINTF_LIKE(1);
+PRINTF_LIKE(1) void error_set(const char *format, ...);
+PRINTF_LIKE(1) void error_prefix(const char *format, ...);
 
 /* Macros, so that the compiler's flow analysis sees which status comes back. */
 #define FAIL(status, ...) (error_set(__VA_ARGS__), (lt_status)(status))

@@ -81,7 +81,7 @@ void object_release(lt_context *context, shared_object *object) {
 lt_status work_nonce(lt_context *context, memory_block **nonce) {
     lt_graph *graph = context->capturing;
     if (graph && !graph->nonce) LT_TRY(block_acquire(context, sizeof(uint64_t), &graph->nonce));
-    *nonce = graph ? graph->nonce : NULL;
+    *nonce = graph ? graph->nonce : nullptr;
     return LT_OK;
 }
 
@@ -99,7 +99,7 @@ lt_status lt_graph_begin(lt_context *context) {
 lt_status lt_graph_end(lt_context *context, lt_graph **out) {
     lt_graph *graph = context->capturing;
     if (!graph) return BAD_ARGUMENT("no graph is being captured");
-    context->capturing = NULL;
+    context->capturing = nullptr;
     lt_status status = BACKEND(context, capture_end, context->capture_stream, &graph->handle);
     if (status == LT_OK && out) *out = graph;
     else lt_graph_release(graph);

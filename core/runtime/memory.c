@@ -26,7 +26,7 @@ static memory_block *cache_take(lt_context *context, int64_t bytes) {
         if (context->backend->recycle) context->backend->recycle(block->address, bytes);
         return block;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void block_destroy(lt_context *context, memory_block *block) {
@@ -100,7 +100,7 @@ lt_status block_adopt(lt_context *context, const lt_foreign *memory, int64_t byt
                             .users = stream_bit(context->current),
                             .foreign = *memory};
     *out = block;
-    block = NULL;
+    block = nullptr;
     return LT_OK;
 }
 

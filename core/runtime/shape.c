@@ -1,11 +1,12 @@
 #include <inttypes.h>
+#include <stdckdint.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "runtime/tensor.h"
 
 /* Far above any memory, and low enough that byte offsets cannot overflow. */
-static const int64_t max_elements = (int64_t)1 << 48;
+static constexpr int64_t max_elements = (int64_t)1 << 48;
 
 shape_text shape_show(const lt_shape *shape) {
     shape_text shown = {"["};
@@ -24,7 +25,7 @@ lt_status shape_check(const lt_shape *shape) {
     for (int axis = 0; axis < shape->rank; axis++) {
         int64_t size = shape->size[axis];
         if (size < 0) return BAD_ARGUMENT("shape %s has a negative size", shape_show(shape).text);
-        if (size && (__builtin_mul_overflow(product, size, &product) || product > max_elements))
+        if (size && (ckd_mul(&product, product, size) || product > max_elements))
             return BAD_ARGUMENT("shape %s has more than 2^48 elements", shape_show(shape).text);
     }
     return LT_OK;
@@ -41,7 +42,7 @@ bool shapes_equal(const lt_shape *a, const lt_shape *b) {
 }
 
 lt_shape shape_without(const lt_shape *shape, int axis) {
-    lt_shape rest = {0};
+    lt_shape rest = {};
     for (int i = 0; i < shape->rank; i++)
         if (i != axis) rest.size[rest.rank++] = shape->size[i];
     return rest;

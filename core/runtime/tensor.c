@@ -20,7 +20,7 @@ lt_status tensor_over_block(lt_context *context, memory_block *block, const lt_s
     *storage = (lt_storage){context_retain(context), 1, block, false};
     if (block) block->references++;
     *out = tensor_outline(shape, dtype);
-    out->data = block ? block->address : NULL;
+    out->data = block ? block->address : nullptr;
     out->storage = storage;
     return LT_OK;
 }
@@ -29,7 +29,7 @@ lt_status lt_empty(lt_context *context, const lt_shape *shape, lt_dtype dtype, l
     LT_TRY(shape_check(shape));
     LT_TRY(dtype_check(dtype));
     int64_t bytes = shape_numel(shape) * lt_dtype_size(dtype);
-    memory_block *block = NULL;
+    memory_block *block = nullptr;
     if (bytes) LT_TRY(work_block(context, bytes, &block));
     lt_status status = tensor_over_block(context, block, shape, dtype, out);
     block_release(context, block);
@@ -40,7 +40,7 @@ void lt_tensor_free(lt_tensor *tensor) {
     lt_storage *storage = tensor->storage;
     if (!storage) return;
     block_release(storage->context, storage->block);
-    storage->block = NULL;
+    storage->block = nullptr;
     storage->freed = true;
 }
 
@@ -51,7 +51,7 @@ void lt_tensor_release(lt_tensor *tensor) {
         lt_context_release(storage->context);
         free(storage);
     }
-    tensor->storage = NULL;
+    tensor->storage = nullptr;
 }
 
 bool lt_tensor_is_freed(const lt_tensor *tensor) {
@@ -67,7 +67,7 @@ lt_status tensor_check(const lt_tensor *tensor, const lt_context *context) {
 }
 
 lt_status tensor_check_writable(const lt_tensor *tensor) {
-    LT_TRY(tensor_check(tensor, NULL));
+    LT_TRY(tensor_check(tensor, nullptr));
     for (int axis = 0; axis < tensor->dims.rank; axis++)
         if (tensor->stride[axis] == 0 && tensor->dims.size[axis] > 1)
             return BAD_ARGUMENT("cannot write to an expanded tensor: "

@@ -12,7 +12,7 @@ typedef struct lt_storage {
     bool freed;
 } lt_storage;
 
-#define SCOPED_TENSOR __attribute__((cleanup(lt_tensor_release))) lt_tensor
+#define SCOPED_TENSOR [[gnu::cleanup(lt_tensor_release)]] lt_tensor
 
 static inline lt_context *tensor_context(const lt_tensor *tensor) {
     return tensor->storage->context;
@@ -28,7 +28,7 @@ static inline lt_tensor tensor_share(const lt_tensor *tensor) {
 /* Hands the reference over, leaving nothing for a scoped variable to release. */
 static inline lt_tensor tensor_move(lt_tensor *tensor) {
     lt_tensor moved = *tensor;
-    tensor->storage = NULL;
+    tensor->storage = nullptr;
     return moved;
 }
 static inline lt_shape vector_shape(int64_t length) { return (lt_shape){1, {length}}; }

@@ -10,17 +10,17 @@ enum { SPARE_BYTES = 512 }; /* so that a short text takes one allocation */
 
 void text_free(text *buffer) {
     free(buffer->data);
-    *buffer = (text){0};
+    *buffer = (text){};
 }
 
 char *text_extend(text *buffer, size_t size) {
-    if (buffer->failed) return NULL;
+    if (buffer->failed) return nullptr;
     size_t needed = buffer->size + size + 1;
     if (!buffer->data || needed > buffer->capacity) {
         size_t capacity = needed + buffer->size + SPARE_BYTES;
         char *grown = realloc(buffer->data, capacity);
         buffer->failed = !grown;
-        if (!grown) return NULL;
+        if (!grown) return nullptr;
         buffer->data = grown;
         buffer->capacity = capacity;
     }

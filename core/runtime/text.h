@@ -13,10 +13,10 @@ typedef struct text {
 } text;
 
 void text_free(text *buffer);
-#define SCOPED_TEXT __attribute__((cleanup(text_free))) text
+#define SCOPED_TEXT [[gnu::cleanup(text_free)]] text
 
 void text_append(text *buffer, const void *bytes, size_t size);
-void text_print(text *buffer, const char *format, ...) PRINTF_LIKE(2);
+PRINTF_LIKE(2) void text_print(text *buffer, const char *format, ...);
 /* Appends `size` zeroed bytes and returns them, or NULL. */
 char *text_extend(text *buffer, size_t size);
 /* For a list that outlives the call: a failure is returned, and not remembered. */

@@ -7,7 +7,7 @@
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 static inline void free_pointer_at(void *variable) { free(*(void **)variable); }
-#define SCOPED __attribute__((cleanup(free_pointer_at)))
+#define SCOPED [[gnu::cleanup(free_pointer_at)]]
 
 static inline int64_t min64(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t max64(int64_t a, int64_t b) { return a > b ? a : b; }
@@ -33,5 +33,5 @@ static inline uint64_t next_random(uint64_t *state) {
 /* An environment variable, or NULL if it is unset or empty. */
 static inline const char *setting(const char *variable) {
     const char *value = getenv(variable);
-    return value && *value ? value : NULL;
+    return value && *value ? value : nullptr;
 }

@@ -6,7 +6,7 @@
 #include "runtime/util.h"
 
 lt_status view_resolve(const lt_tensor *tensor, const lt_shape *shape, lt_shape *resolved) {
-    LT_TRY(tensor_check(tensor, NULL));
+    LT_TRY(tensor_check(tensor, nullptr));
     *resolved = *shape;
     int open = -1;
     for (int axis = 0; axis < min64(shape->rank, LT_MAX_RANK) && open < 0; axis++)
@@ -56,7 +56,7 @@ lt_status lt_view(const lt_tensor *tensor, const lt_shape *shape, lt_tensor *out
 }
 
 static lt_status find_axis(const lt_tensor *tensor, int64_t dim, int *axis) {
-    LT_TRY(tensor_check(tensor, NULL));
+    LT_TRY(tensor_check(tensor, nullptr));
     return shape_axis(&tensor->dims, dim, axis);
 }
 
@@ -141,7 +141,7 @@ lt_status tensor_expanded(const lt_tensor *tensor, const lt_shape *shape, lt_ten
 
 lt_status lt_expand(const lt_tensor *tensor, const lt_shape *shape, lt_tensor *out) {
     lt_tensor view;
-    LT_TRY(tensor_check(tensor, NULL));
+    LT_TRY(tensor_check(tensor, nullptr));
     LT_TRY(shape_check(shape));
     LT_TRY(tensor_expanded(tensor, shape, &view));
     *out = tensor_share(&view);
@@ -149,7 +149,7 @@ lt_status lt_expand(const lt_tensor *tensor, const lt_shape *shape, lt_tensor *o
 }
 
 lt_status lt_bitcast(const lt_tensor *tensor, lt_dtype dtype, lt_tensor *out) {
-    LT_TRY(tensor_check(tensor, NULL));
+    LT_TRY(tensor_check(tensor, nullptr));
     LT_TRY(dtype_check(dtype));
     if (lt_dtype_size(dtype) != lt_dtype_size(tensor->type))
         return BAD_ARGUMENT("%s and %s differ in size", lt_dtype_name(tensor->type),

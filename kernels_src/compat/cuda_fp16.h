@@ -80,7 +80,9 @@ LT_GENERIC(if_pair, T) __hmin2(T a, T b) { return {fminf(a.x, b.x), fminf(a.y, b
     LT_GENERIC(if_half, T) name(T a, T b) { return float(a) op float(b); }                         \
     LT_GENERIC(if_half, T) operator op(T a, T b) { return name(a, b); }                            \
     LT_GENERIC(if_pair, T) operator op(T a, T b) { return pair_name(a, b); }                       \
-    LT_GENERIC(if_either, T &) operator op##=(T &a, lt::choose<true, T, T> b) { return a = a op b; }
+    LT_GENERIC(if_either, T &) operator op## = (T & a, lt::choose<true, T, T> b) {                 \
+        return a = a op b;                                                                         \
+    }
 LT_ARITHMETIC(+, __hadd, __hadd2)
 LT_ARITHMETIC(-, __hsub, __hsub2)
 LT_ARITHMETIC(*, __hmul, __hmul2)

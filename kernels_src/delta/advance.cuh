@@ -9,7 +9,7 @@
 __device__ __forceinline__ void advance(state_sums &state, const rounded_state &rounded,
                                         const chunk &c, int group, float scale) {
     auto place = c.v.sub<CHUNK, 64>(0, group).transposed();
-    lt::accumulator<2 *CHUNK> both = {};
+    lt::accumulator<2 * CHUNK> both = {};
     square &x = both.columns<CHUNK>(0), &out = both.columns<CHUNK>(1);
     square values = lt::load_accumulator(place);
     bool early = decays_first(c);

@@ -10,8 +10,8 @@ namespace lt {
 
 // The bytes that one access moves.
 template <class T, int N, int Align>
-constexpr int access_bytes = greatest<int>(sizeof(T),
-                                           least<int>(Align, (N * sizeof(T)) & -(N * sizeof(T))));
+constexpr int access_bytes =
+    greatest<int>(sizeof(T), least<int>(Align, (N * sizeof(T)) & -(N * sizeof(T))));
 
 template <int Align, class T>
 __device__ __forceinline__ T *assume_aligned(T *pointer) {

@@ -104,8 +104,8 @@ __device__ __forceinline__ void multiply(sums_type &sums, ring &pipe, ring::curs
     }
 }
 #else
-__device__ __forceinline__ void multiply(sums_type &sums, ring &pipe, ring::cursor &at, int group,
-                                         int steps) {
+__device__
+__forceinline__ void multiply(sums_type &sums, ring &pipe, ring::cursor &at, int group, int steps) {
     ring::cursor previous = at;
 #pragma unroll 1
     for (int step = 0; step < steps; step++, previous = at, ++at) {
@@ -119,8 +119,8 @@ __device__ __forceinline__ void multiply(sums_type &sums, ring &pipe, ring::curs
 }
 #endif
 
-__device__ __forceinline__ void consume(ring &pipe, warp_output output, const split_facts &facts,
-                                        int warp) {
+__device__
+__forceinline__ void consume(ring &pipe, warp_output output, const split_facts &facts, int warp) {
     const matmul_job &job = output.job;
     ring::cursor at;
     sums_type sums;

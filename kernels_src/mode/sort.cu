@@ -19,8 +19,7 @@ __device__ __forceinline__ int load_keys(const segment &whole, int lane, lane_ke
             counted += live[i];
         }
     }
-    return lt::warp_reduce(
-        counted, [](int a, int b) { return a + b; }, LANES);
+    return lt::warp_reduce(counted, [](int a, int b) { return a + b; }, LANES);
 }
 
 // Orders each position of the row with the one whose number differs by the bits of `Flip`.

@@ -66,8 +66,8 @@ __device__ __forceinline__ int check_draft(const segmented_row &row, Keys keys, 
         return weight_type(fmin(fmax(weight - claimed(id_of(key)), 0.0), weight));
     };
     uint64_t bits = random.bits(STREAM_RESIDUAL)[0];
-    key_type found = select(
-        keys, excess, [bits](weight_type sum) { return drawn_from(sum, bits); }, kept, 0);
+    key_type found =
+        select(keys, excess, [bits](weight_type sum) { return drawn_from(sum, bits); }, kept, 0);
     return found ? id_of(found) : -1;
 }
 
@@ -94,8 +94,8 @@ __device__ __forceinline__ int draw_by_rejection(const segmented_row &row, key_t
 #pragma unroll 1
     for (int round = 0;; round++) {
         auto bits = random.bits(STREAM_SAMPLE, round);
-        int segment = draw_place(
-            row.count, bits[0], [&](int i) { return row.segment_weight(i); }, total);
+        int segment =
+            draw_place(row.count, bits[0], [&](int i) { return row.segment_weight(i); }, total);
         if (round == 0) needed = nucleus(total, top_p);
         int first = segment * row.length();
         int token =

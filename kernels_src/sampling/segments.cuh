@@ -158,8 +158,7 @@ struct segmented_row {
 
 private:
     __device__ __forceinline__ static float group_sum(float sum) {
-        return lt::warp_reduce(
-            sum, [](float a, float b) { return a + b; }, 8);
+        return lt::warp_reduce(sum, [](float a, float b) { return a + b; }, 8);
     }
 
     __device__ __forceinline__ void add_run(summary &found, const run_values &run, bool first,
@@ -167,8 +166,7 @@ private:
         float largest = first ? -INFINITY : found.largest, sum = 0;
 #pragma unroll
         for (int i = 0; i < EACH; i++) largest = fmaxf(largest, run.value[i]);
-        largest = lt::warp_reduce(
-            largest, [](float a, float b) { return fmaxf(a, b); }, 8);
+        largest = lt::warp_reduce(largest, [](float a, float b) { return fmaxf(a, b); }, 8);
         if (with_sums) {
 #pragma unroll
             for (int i = 0; i < EACH; i++) sum += odds(run.value[i], largest, rate);

@@ -166,8 +166,7 @@ __device__ __forceinline__ ranked_key rank_short_list(const segmented_row &row, 
     weight_type through = 0; // the weight of the keys down to this one, and above it their number
 #pragma unroll 4
     for (int i = threadIdx.x % LANES; i < size; i += LANES) through += list[i] >= key ? bins[i] : 0;
-    through = lt::warp_reduce(
-        through, [](weight_type a, weight_type b) { return a + b; }, LANES);
+    through = lt::warp_reduce(through, [](weight_type a, weight_type b) { return a + b; }, LANES);
     return {own < size && threadIdx.x % LANES == 0, key, int(through >> 56) - 1,
             through % (1ull << 56)};
 }

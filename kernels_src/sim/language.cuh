@@ -35,18 +35,10 @@ constexpr size_t alignment_of() {
 #define alignas(...) __align__((::lt::sim::alignment_of<__VA_ARGS__>()))
 
 #define SIM_VECTORS(name, T)                                                                       \
-    struct name##1 {                                                                               \
-        T x;                                                                                       \
-    };                                                                                             \
-    struct __align__(2 * sizeof(T)) name##2 {                                                      \
-        T x, y;                                                                                    \
-    };                                                                                             \
-    struct name##3 {                                                                               \
-        T x, y, z;                                                                                 \
-    };                                                                                             \
-    struct __align__(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 {                                 \
-        T x, y, z, w;                                                                              \
-    };                                                                                             \
+    struct name##1 { T x; };                                                                       \
+    struct __align__(2 * sizeof(T)) name##2 { T x, y; };                                           \
+    struct name##3 { T x, y, z; };                                                                 \
+    struct __align__(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };                \
     inline name##1 make_##name##1(T x) { return {x}; }                                             \
     inline name##2 make_##name##2(T x, T y) { return {x, y}; }                                     \
     inline name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                             \

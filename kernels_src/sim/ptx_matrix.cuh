@@ -46,7 +46,7 @@ template <class T>
 SIM_UNCHECKED void mma(float *sums, const uint32_t *a, const uint32_t *b) {
     sim::from_lanes<vec<uint32_t, 8>> all("mma", all_lanes,
                                           {a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3]});
-    sim::host().warp_mma(sums, (const unsigned(*)[2][4])all.value, sim::lane(), sim::format<T>);
+    sim::host().warp_mma(sums, (const unsigned (*)[2][4])all.value, sim::lane(), sim::format<T>);
 }
 
 } // namespace lt::ptx

@@ -1,5 +1,5 @@
--- The host's time for one call, in microseconds: of a cached kernel with three arguments, and of each
--- operation on small tensors, from Lua and from C.
+-- The host's time for one call, in microseconds: of a cached kernel with three arguments, and of
+-- each operation on small tensors, from Lua and from C.
 
 local bench = require "lunatile.lab.bench"
 local core = require "lunatile.core"

@@ -62,8 +62,8 @@ static lt_tensor integers(const lt_shape *shape, int64_t limit) {
     return x;
 }
 
-static void use_tensors(void) {
-    SCOPED_TENSOR x = uniform(SHAPE(4, 4), LT_FLOAT32), turned = {0};
+static void use_tensors() {
+    SCOPED_TENSOR x = uniform(SHAPE(4, 4), LT_FLOAT32), turned = {};
     lt_tensor out;
     INSIST(lt_transpose(&x, 1, 2, &turned));
     lt_value operands[] = {tensor_value(&x), tensor_value(&turned)};
@@ -81,7 +81,7 @@ static void use_tensors(void) {
     RESULT(out, lt_from_dlpack(context, lent, &out));
 }
 
-static void use_mode_and_matmul(void) {
+static void use_mode_and_matmul() {
     SCOPED_TENSOR row = integers(SHAPE(15000), 9), x = uniform(SHAPE(9, 9), LT_FLOAT32);
     lt_tensor pair[2], out;
     RESULT(pair, lt_mode(&row, &row, 1, &pair[0], &pair[1]));
@@ -91,7 +91,7 @@ static void use_mode_and_matmul(void) {
     RESULT(out, lt_matmul_reference(&x, &x, &options, &out));
 }
 
-static void use_delta(void) {
+static void use_delta() {
     SCOPED_TENSOR x = uniform(SHAPE(1, 3, 1, 4), LT_FLOAT32),
                   beta = uniform(SHAPE(1, 3, 1), LT_FLOAT32);
     lt_delta_args args = {.rule = LT_GATED,
@@ -111,7 +111,7 @@ static void use_delta(void) {
     RESULT(gradients, lt_delta_backward_reference(&args, &gradients));
 }
 
-static void use_sampling(void) {
+static void use_sampling() {
     SCOPED_TENSOR logits = uniform(SHAPE(1, 2, 9), LT_FLOAT32), ids = integers(SHAPE(1, 1), 9);
     lt_sample_args args = lt_sample_defaults();
     args.logits = &logits, args.draft_tokens = args.output_tokens = &ids, args.logprobs = 2;
@@ -122,7 +122,7 @@ static void use_sampling(void) {
     RESULT(result.tokens, lt_sample_distribution(&args, &result.tokens));
 }
 
-static void use_streams_and_graphs(void) {
+static void use_streams_and_graphs() {
     lt_stream *stream;
     lt_event *event;
     lt_graph *graph;
@@ -131,7 +131,7 @@ static void use_streams_and_graphs(void) {
     INSIST(lt_stream_create(context, &stream));
     INSIST(lt_event_create(context, &event));
     INSIST(lt_graph_begin(context));
-    INSIST(lt_rand(context, SHAPE(4), LT_FLOAT32, NULL, &drawn));
+    INSIST(lt_rand(context, SHAPE(4), LT_FLOAT32, nullptr, &drawn));
     INSIST(lt_apply(LT_ADD, (lt_value[]){tensor_value(&x), tensor_value(&x)}, &sum));
     INSIST(lt_graph_end(context, &graph));
     INSIST(lt_graph_replay(graph));
@@ -154,19 +154,19 @@ static void save_and_load(const char *path, const char *const *names, const char
     lt_file_release(file);
 }
 
-static void use_files(void) {
-    save_and_load("x.npy", NULL, NULL);
+static void use_files() {
+    save_and_load("x.npy", nullptr, nullptr);
     save_and_load("x.safetensors", (const char *[]){"a name of more than a few letters"},
-                  (const char *[]){"key", "value", NULL});
+                  (const char *[]){"key", "value", nullptr});
 }
 
 /* The simulator maps those of several megabytes. */
-static void use_large_block(void) {
-    SCOPED_TENSOR large = {0};
+static void use_large_block() {
+    SCOPED_TENSOR large = {};
     INSIST(lt_empty(context, SHAPE(1 << 23), LT_INT8, &large));
 }
 
-static void use_kernel(void) {
+static void use_kernel() {
     static const char header[] = "__device__ int seven() { return SEVEN; }",
                       source[] = "#include \"seven.h\"\n"
                                  "__global__ void k(int *x) { *x = seven() + LT_ALIGN(x); }";
@@ -180,7 +180,7 @@ static void use_kernel(void) {
     INSIST(lt_empty(context, SHAPE(1), LT_INT32, &x));
     lt_value argument = tensor_value(&x);
     lt_launch_shape shape = {.grid = {1, 1, 1}, .block = {1, 1, 1}};
-    INSIST(lt_launch(kernel, &shape, NULL, &argument, 1));
+    INSIST(lt_launch(kernel, &shape, nullptr, &argument, 1));
     TAKE(x);
     INSIST(lt_variant_report(kernel, 0, &report));
     mix(report.ptx, strlen(report.ptx));
@@ -204,7 +204,7 @@ static uint64_t run_afresh(void (*scenario)(void), bool disturb) {
 }
 
 /* It writes files into the current folder. */
-int main(void) {
+int main() {
     void (*const operations[])(void) = {use_tensors,  use_mode_and_matmul,    use_delta,
                                         use_sampling, use_streams_and_graphs, use_files};
     REQUIRE(lt_context_create("sim", &context) == LT_OK);

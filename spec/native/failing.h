@@ -1,7 +1,5 @@
 /* Makes the core's allocations fail: once for each chain of calls that leads to one. */
 #pragma once
 
-#include <stdbool.h>
-
 extern bool failing_armed;
 extern int failing_count; /* failures so far */

@@ -11,7 +11,7 @@ static lt_context *context;
 static int descriptor;
 static char path[32];
 
-int LLVMFuzzerInitialize(void) {
+int LLVMFuzzerInitialize() {
     REQUIRE(lt_context_create("sim", &context) == LT_OK);
     descriptor = memfd_create("input", MFD_CLOEXEC);
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
@@ -25,7 +25,7 @@ static void check_entry(const lt_file *file, int64_t index) {
     lt_dtype dtype;
     /* Turning one of columns into rows would compile a kernel. */
     if (lt_file_describe(file, index, &shape, &dtype) != LT_OK || entry->column_major) return;
-    SCOPED_TENSOR x = {0};
+    SCOPED_TENSOR x = {};
     REQUIRE(lt_file_read(file, index, context, &x) == LT_OK);
     REQUIRE(tensor_bytes(&x) == entry->bytes);
 }

@@ -9,7 +9,7 @@
 /* Keeps the search within one folder of the checkout, whatever path an input spells. */
 char *realpath(const char *restrict path, char *restrict resolved) {
     bool within = strncmp(path, HEADERS "/", strlen(HEADERS "/")) == 0 && !strstr(path, "..");
-    return within && !resolved ? canonicalize_file_name(path) : NULL;
+    return within && !resolved ? canonicalize_file_name(path) : nullptr;
 }
 
 static void check_includes(const source_set *sources, const char *contents) {
@@ -24,8 +24,8 @@ static void check_includes(const source_set *sources, const char *contents) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     SCOPED char *source = strndup((const char *)data, size);
     lt_kernel_options options = {.include_folders = (const char *[]){HEADERS}, .include_count = 1};
-    source_set sources = {0};
-    REQUIRE(sources_from_text(&sources, &nvrtc_compiler, source, NULL, "k", &options) == LT_OK);
+    source_set sources = {};
+    REQUIRE(sources_from_text(&sources, &nvrtc_compiler, source, nullptr, "k", &options) == LT_OK);
     check_includes(&sources, sources_files(&sources)[sources.entry].contents);
     sources_free(&sources);
     return 0;

@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const char *origin = "";
     source_set sources = {.files = {.data = (char *)&file, .size = sizeof file},
                           .origins = {.data = (char *)&origin, .size = sizeof origin}};
-    SCOPED_TEXT definitions = {0};
+    SCOPED_TEXT definitions = {};
     REQUIRE(definitions_scan(&sources, &definitions) == LT_OK);
     const kernel_definition *all = (const kernel_definition *)definitions.data;
     for (size_t i = 0; i < definitions.size / sizeof *all; i++) {

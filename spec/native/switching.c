@@ -6,7 +6,7 @@
 
 static void (*plain_longjmp)(jmp_buf, int);
 
-__attribute__((constructor)) static void find_plain_longjmp(void) {
+[[gnu::constructor]] static void find_plain_longjmp() {
     plain_longjmp = (void (*)(jmp_buf, int))dlsym(dlopen(LIBC_SO, RTLD_NOW), "_longjmp");
 }
 

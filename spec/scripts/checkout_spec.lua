@@ -6,7 +6,7 @@ local utils = require "pl.utils"
 local quote = utils.quote_arg
 
 local PROJECT = [[
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 4.4)
 project(stand_in NONE)
 add_custom_command(OUTPUT liblunatile.so lua/lunatile/cdef.lua
   COMMAND sh ${CMAKE_SOURCE_DIR}/core/build.sh ${CMAKE_SOURCE_DIR} ${LUNATILE_CUDA_ROOT}
@@ -139,7 +139,7 @@ describe("scripts/lunatile", function()
     assert_contains(result.err, "LUNATILE_CUDA_ROOT=core lacks")
   end)
 
-  for version, wheel in pairs { [12040] = "nvrtc-cu12==12.", [13000] = "nvrtc==13.0." } do
+  for version, wheel in pairs { [12040] = "nvrtc-cu12==12.", [13000] = "nvrtc==13." } do
     it(("takes NVRTC from the wheels that suit driver %d"):format(version), function()
       stub("python3", PIP)
       write("driver.c", ("int cuDriverGetVersion(int *v) { *v = %d; return 0; }"):format(version))

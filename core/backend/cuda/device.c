@@ -348,7 +348,7 @@ static lt_status launch(backend_device *gpu, void *stream, void *function,
                              .attrs = attributes + !clustered,
                              .numAttrs = clustered + shape->overlaps};
     return CALL(cuLaunchKernelEx, &config, ((cuda_function *)function)->function,
-                arguments->pointers, NULL);
+                arguments->pointers, nullptr);
 }
 
 const backend cuda_backend = {

@@ -23,7 +23,7 @@
     X(cuPointerGetAttributes) X(cuDriverGetVersion)
 // clang-format on
 
-#define DECLARE_FUNCTION(name) __typeof__(name) *(name);
+#define DECLARE_FUNCTION(name) typeof(name) *(name);
 typedef struct driver_api {
     DRIVER_FUNCTIONS(DECLARE_FUNCTION)
 } driver_api;

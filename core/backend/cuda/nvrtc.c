@@ -25,15 +25,15 @@ typedef struct nvrtc_api {
 } nvrtc_api;
 
 /* An installation has its own copy, if the one that it was built with was the checkout's. */
-static const char *library_path(void) {
-    static _Thread_local char own[PATH_MAX];
-    SCOPED_TEXT folder = {0};
+static const char *library_path() {
+    static thread_local char own[PATH_MAX];
+    SCOPED_TEXT folder = {};
     library_folder(&folder);
     snprintf(own, sizeof own, "%slunatile%s", folder.data ?: "", strrchr(LT_NVRTC_LIBRARY, '/'));
     return setting("LUNATILE_NVRTC") ?: access(own, F_OK) == 0 ? own : LT_NVRTC_LIBRARY;
 }
 
-static lt_status missing_library(void) {
+static lt_status missing_library() {
     return FAIL(LT_ERROR_SYSTEM, "cannot load NVRTC from %s; set LUNATILE_NVRTC to its path",
                 library_path());
 }
@@ -45,7 +45,7 @@ static lt_status load_library(nvrtc_api *api) {
     NVRTC_FUNCTIONS(LOAD_FUNCTION)
     api->nvrtcVersion(&api->major, &api->minor);
     /* NVRTC asks the loader for its builtins by bare name, which misses a private folder. */
-    SCOPED_TEXT builtins = {0};
+    SCOPED_TEXT builtins = {};
     text_print(&builtins, "%.*slibnvrtc-builtins.so.%d.%d", slash ? (int)(slash - path + 1) : 0,
                path, api->major, api->minor);
     LT_TRY(text_status(&builtins));
@@ -93,11 +93,11 @@ static int32_t figure(const char *report, const char *unit) {
     const char *start = strstr(report, unit), *next = strstr(report, "Compiling entry");
     if (!start || (next && next < start)) return 0;
     while (start > report && start[-1] >= '0' && start[-1] <= '9') start--;
-    return (int32_t)strtol(start, NULL, 10);
+    return (int32_t)strtol(start, nullptr, 10);
 }
 
 static lt_status read_report(const char *log, binary *out) {
-    SCOPED_TEXT heading = {0};
+    SCOPED_TEXT heading = {};
     text_print(&heading, "entry function '%s'", out->symbol.data);
     LT_TRY(text_status(&heading));
     const char *report = strstr(log, heading.data);
@@ -112,7 +112,7 @@ static lt_status read_report(const char *log, binary *out) {
 
 static lt_status build(const nvrtc_api *api, nvrtcProgram program, const compile_job *job,
                        binary *out) {
-    SCOPED_TEXT address = {0}, signature = {0}, log = {0};
+    SCOPED_TEXT address = {}, signature = {}, log = {};
     text_print(&address, "&%s", job->kernel);
     text_print(&signature, "&lt::detail::signature_symbol<LT_SIGNATURE(%s)>", job->kernel);
     LT_TRY(text_status(&address));
@@ -123,7 +123,7 @@ static lt_status build(const nvrtc_api *api, nvrtcProgram program, const compile
     /* Always a real target: only then does the assembler run, and report registers. */
     char target[48];
     snprintf(target, sizeof target, "-arch=sm%s", strchr(job->arch, '_'));
-    const char *options[] = {target,      "-std=c++17",         "-default-device",
+    const char *options[] = {target,      "-std=c++20",         "-default-device",
                              "-lineinfo", "--ptxas-options=-v", "--no-cache"};
     /* From 12.9 NVRTC has a cache of its own, and a hit there loses the report. */
     bool has_cache = api->major * 100 + api->minor >= 1209;

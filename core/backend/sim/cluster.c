@@ -6,7 +6,7 @@ const sim_block *sim_block_of(const sim_run *run, const void *address) {
         if ((uintptr_t)address - (uintptr_t)block->shared <
             run->function->dynamic_offset + SIM_SHARED_BYTES)
             return block;
-    return NULL;
+    return nullptr;
 }
 
 unsigned sim_shared_address(sim_run *run, const void *pointer) {

@@ -9,7 +9,7 @@ static bool release_if_complete(sim_run *run, const sim_block *block, sim_barrie
     if (barrier->arrived == 0 || barrier->arrived < (barrier->expected ?: block->live))
         return false;
     *votes = barrier->votes;
-    *barrier = (sim_barrier){0};
+    *barrier = (sim_barrier){};
     sim_wake_all(run, barrier, *votes);
     return true;
 }
@@ -69,7 +69,7 @@ unsigned sim_exchange(sim_run *run, const char *operation, unsigned mask, const 
     sim_warp *warp = &self->block->warps[self->number / WARP_LANES];
     unsigned bit = 1u << self->number % WARP_LANES;
     if (!(mask & bit)) sim_fault(run, "%s: the mask 0x%08x leaves out this lane", operation, mask);
-    self->exchange = (__typeof__(self->exchange)){mask, mine, size, all};
+    self->exchange = (typeof(self->exchange)){mask, mine, size, all};
     self->waiting_in = operation;
     warp->arrived |= bit;
     return try_exchange(run, self) ?: sim_sleep(run, warp, operation);

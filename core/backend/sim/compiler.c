@@ -19,7 +19,7 @@ enum { SHARED_GAP_BYTES = 128 };
 
 /* -O0 compiles three times as fast as -O1, and checks a vector whole even if only part is used. */
 #define COMPILE_FLAGS                                                                              \
-    "-c", "-pipe", "-std=c++17", "-O0", "-w", "-nostdinc", "-fPIC", "-fvisibility=hidden",         \
+    "-c", "-pipe", "-std=c++20", "-O0", "-w", "-nostdinc", "-fPIC", "-fvisibility=hidden",         \
         "-fno-builtin", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics",                 \
         "-fno-gnu-unique", "-fno-extern-tls-init", "-fno-strict-aliasing", "-fwrapv",              \
         "-fno-stack-protector", "-fstack-clash-protection", "-fcf-protection=none",                \
@@ -38,7 +38,7 @@ static lt_status run_compiler(const scratch_path *folder, const char *const *arg
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     posix_spawn_file_actions_addchdir_np(&actions, folder->text);
     pid_t child;
-    int failure = posix_spawnp(&child, "g++", &actions, NULL, (char *const *)arguments, environ);
+    int failure = posix_spawnp(&child, "g++", &actions, nullptr, (char *const *)arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     if (failure) return FAIL(LT_ERROR_SYSTEM, "the simulator needs g++: %s", strerror(failure));
     int ending = -1;
@@ -48,12 +48,12 @@ static lt_status run_compiler(const scratch_path *folder, const char *const *arg
 }
 
 static lt_status identify(text *identity) {
-    static _Thread_local char version[256];
+    static thread_local char version[256];
     if (!*version) {
-        SCOPED_SCRATCH folder = {0};
-        SCOPED_TEXT log = {0};
+        SCOPED_SCRATCH folder = {};
+        SCOPED_TEXT log = {};
         LT_TRY(scratch_create(&folder));
-        LT_TRY(run_compiler(&folder, (const char *[]){"g++", "--version", NULL}, &log));
+        LT_TRY(run_compiler(&folder, (const char *[]){"g++", "--version", nullptr}, &log));
         snprintf(version, sizeof version, "%s", log.data);
     }
     static const char *const flags[] = {COMPILE_FLAGS};
@@ -69,7 +69,7 @@ static lt_status write_source(const scratch_path *folder, const char *name, cons
 /* Static shared variables get their gaps. The undefined ones are `extern __shared__`, and the
  * linker script binds them all to the one dynamic buffer. */
 static lt_status prepare_object(const scratch_path *folder, binary *out) {
-    SCOPED_TEXT object = {0}, script = {0};
+    SCOPED_TEXT object = {}, script = {};
     LT_TRY(file_read(scratch_file(folder, "kernel.o").text, &object));
     elf_view elf = elf_open(&object);
     for (int i = 0; i < elf.section_count; i++)
@@ -88,8 +88,8 @@ static lt_status prepare_object(const scratch_path *folder, binary *out) {
 }
 
 static lt_status compile(const compile_job *job, binary *out) {
-    SCOPED_SCRATCH folder = {0};
-    SCOPED_TEXT log = {0};
+    SCOPED_SCRATCH folder = {};
+    SCOPED_TEXT log = {};
     LT_TRY(scratch_create(&folder));
     LT_TRY(write_source(&folder, "kernel.cpp", job->main));
     for (int i = 0; i < job->header_count; i++)
@@ -97,15 +97,17 @@ static lt_status compile(const compile_job *job, binary *out) {
 
     char arch[48];
     snprintf(arch, sizeof arch, "-D__CUDA_ARCH__=%ld0",
-             strtol(strchr(job->arch, '_') + 1, NULL, 10));
-    const char *features = strcmp(job->arch, "sm_90a") == 0 ? "-D__CUDA_ARCH_FEAT_SM90_ALL" : NULL;
+             strtol(strchr(job->arch, '_') + 1, nullptr, 10));
+    const char *features =
+        strcmp(job->arch, "sm_90a") == 0 ? "-D__CUDA_ARCH_FEAT_SM90_ALL" : nullptr;
     LT_TRY(run_compiler(
-        &folder, (const char *[]){"g++", COMPILE_FLAGS, "kernel.cpp", arch, features, NULL}, &log));
+        &folder, (const char *[]){"g++", COMPILE_FLAGS, "kernel.cpp", arch, features, nullptr},
+        &log));
     LT_TRY(prepare_object(&folder, out));
     LT_TRY(run_compiler(&folder,
                         (const char *[]){"g++", "-shared", "-nostdlib", "-fuse-ld=bfd", "kernel.o",
                                          "dynamic.ld", "-okernel.so", "-lm", "-lc", "-lgcc",
-                                         "-Wl,--gc-sections,--sort-section=name,-z,defs", NULL},
+                                         "-Wl,--gc-sections,--sort-section=name,-z,defs", nullptr},
                         &log));
     text_print(&out->symbol, "%s", job->kernel);
     LT_TRY(text_status(&out->symbol));

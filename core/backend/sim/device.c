@@ -91,7 +91,7 @@ static lt_status transfer_buffer(backend_device *device, char **buffer) {
 
 static lt_status map_word(backend_device *device, int **word) {
     if (device->word) return FAIL(LT_ERROR_SYSTEM, "the simulator maps only one word");
-    LT_TRY(allocate(device, NULL, sizeof(int), (void **)&device->word));
+    LT_TRY(allocate(device, nullptr, sizeof(int), (void **)&device->word));
     *word = device->word;
     **word = 0;
     return LT_OK;
@@ -106,7 +106,7 @@ static lt_status transfer(backend_device *device, void *stream, void *to, const 
 static lt_status record(recording *graph, recorded_work **out) {
     recorded_work *work = aligned_alloc(_Alignof(recorded_work), sizeof *work);
     if (!work) return NO_HOST_MEMORY();
-    *work = (recorded_work){0};
+    *work = (recorded_work){};
     *(graph->last ? &graph->last->next : &graph->first) = work;
     *out = graph->last = work;
     return LT_OK;
@@ -173,7 +173,7 @@ static lt_status capture_begin(backend_device *device, void *stream) {
 
 static lt_status capture_end(backend_device *device, void *stream, void **graph) {
     *graph = ((sim_stream *)stream)->capture;
-    ((sim_stream *)stream)->capture = NULL;
+    ((sim_stream *)stream)->capture = nullptr;
     return LT_OK;
 }
 

@@ -20,18 +20,18 @@ struct fiber {
     fiber *next_idle;
 };
 
-static _Thread_local fiber *being_created;
+static thread_local fiber *being_created;
 
-static void enter(void) {
+static void enter() {
     fiber *volatile self = being_created;
     if (!_setjmp(self->start)) _longjmp(self->caller, 1);
     self->body(self->argument);
 }
 
 static fiber *create(fiber_pool *pool) {
-    char *mapping = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
+    char *mapping = mmap(nullptr, STACK_BYTES, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (mapping == MAP_FAILED) return NULL;
+    if (mapping == MAP_FAILED) return nullptr;
     mprotect(mapping, GUARD_BYTES, PROT_NONE);
     /* Stacks that all ended on a megabyte would fight over one cache set. */
     size_t colour = (size_t)(pool->created++ % CACHE_COLOURS) * COLOUR_BYTES;
@@ -48,7 +48,7 @@ static fiber *create(fiber_pool *pool) {
 
 fiber *fiber_take(fiber_pool *pool, void (*body)(void *), void *argument) {
     fiber *taken = pool->idle ? pool->idle : create(pool);
-    if (!taken) return NULL;
+    if (!taken) return nullptr;
     pool->idle = taken->next_idle;
     taken->fresh = true;
     taken->body = body;

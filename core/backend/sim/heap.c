@@ -34,7 +34,7 @@ static size_t count_up_to(const sim_heap *heap, const void *address) {
 }
 
 static address_range nearest_own(const sim_heap *heap, const void *address) {
-    if (range_count(heap) == 0) return (address_range){0};
+    if (range_count(heap) == 0) return (address_range){};
     size_t next = count_up_to(heap, address);
     const address_range *after = ranges_of(heap) + next;
     if (next == 0 || next == range_count(heap)) return next == 0 ? *after : after[-1];
@@ -82,14 +82,14 @@ static char *reserve(sim_heap *heap, size_t size) {
         if (start) poison(start, size);
         return start;
     }
-    if (!heap->poison_file && !open_poison_file(heap)) return NULL;
-    char *start = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED) return NULL;
+    if (!heap->poison_file && !open_poison_file(heap)) return nullptr;
+    char *start = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return nullptr;
     for (size_t done = 0; done < size; done += TILE_BYTES)
         if (mmap(start + done, min64(TILE_BYTES, size - done), PROT_READ | PROT_WRITE,
                  MAP_PRIVATE | MAP_FIXED, heap->poison_file, 0) == MAP_FAILED) {
             munmap(start, size);
-            return NULL;
+            return nullptr;
         }
     return start;
 }
@@ -101,8 +101,9 @@ static void give_back(address_range range) {
 }
 
 lt_status heap_allocate(sim_heap *heap, size_t bytes, void **address) {
-    char *start =
-        (int64_t)bytes <= sim_heap_capacity - heap->bytes ? reserve(heap, footprint(bytes)) : NULL;
+    char *start = (int64_t)bytes <= sim_heap_capacity - heap->bytes
+                      ? reserve(heap, footprint(bytes))
+                      : nullptr;
     if (!start) return FAIL(LT_ERROR_MEMORY, "out of memory");
     address_range range = {start + GAP_BYTES, bytes};
     size_t place = count_up_to(heap, range.start), later = range_count(heap) - place;

@@ -28,7 +28,7 @@ lt_status sim_function_copy(sim_function *loaded, int rank, module_copy **out) {
     static atomic_ulong loads;
     char name[32];
     snprintf(name, sizeof name, "%lu.so", atomic_fetch_add(&loads, 1));
-    SCOPED_SCRATCH folder = {0};
+    SCOPED_SCRATCH folder = {};
     LT_TRY(scratch_create(&folder));
     scratch_path path = scratch_file(&folder, name);
     LT_TRY(file_write(path.text, loaded->image.data, loaded->image.size));

@@ -38,7 +38,7 @@ unsigned sim_sleep(sim_run *run, const void *awaited, const char *operation) {
 }
 
 void sim_wake(sim_run *run, sim_thread *sleeper, unsigned answer) {
-    sleeper->awaited = NULL;
+    sleeper->awaited = nullptr;
     sleeper->answer = answer;
     run->ready[run->ready_count++] = sleeper;
 }
@@ -111,7 +111,7 @@ static void take_turn(sim_run *run) {
     fiber_resume(thread->fiber);
     if (!thread->finished) return;
     fiber_return(&run->machine->fibers, thread->fiber);
-    thread->fiber = NULL;
+    thread->fiber = nullptr;
 }
 
 static sim_index index_of(const int64_t size[3]) { return (sim_index){size[0], size[1], size[2]}; }

@@ -102,7 +102,7 @@ lt_status sim_launch(sim_machine *machine, sim_function *function, const lt_laun
                      void **arguments);
 
 /* For the running thread. */
-_Noreturn void sim_fault(sim_run *run, const char *format, ...) PRINTF_LIKE(2);
+PRINTF_LIKE(2) [[noreturn]] void sim_fault(sim_run *run, const char *format, ...);
 void sim_yield(sim_run *run);
 /* Yields now and then. */
 void sim_offer_turn(sim_run *run);

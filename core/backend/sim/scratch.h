@@ -11,5 +11,5 @@ typedef struct scratch_path {
 
 lt_status scratch_create(scratch_path *folder);
 void scratch_remove(scratch_path *folder);
-#define SCOPED_SCRATCH __attribute__((cleanup(scratch_remove))) scratch_path
+#define SCOPED_SCRATCH [[gnu::cleanup(scratch_remove)]] scratch_path
 scratch_path scratch_file(const scratch_path *folder, const char *name);

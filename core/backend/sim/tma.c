@@ -4,7 +4,7 @@
 
 #include "backend/sim/run.h"
 
-_Static_assert(sizeof(tensor_map_fields) <= TENSOR_MAP_BYTES, "a map holds its fields as they are");
+static_assert(sizeof(tensor_map_fields) <= TENSOR_MAP_BYTES, "a map holds its fields as they are");
 
 static int box_bytes(const tensor_map_fields *map) { return map->box_lines * map->box_width; }
 
@@ -14,7 +14,7 @@ static char *global_element(const sim_box *box, int line, int position) {
     char *address = map->address;
     for (int axis = 0; axis < map->rank; axis++) {
         int64_t index = (int64_t)box->at[axis] + (axis == 0 ? position : axis == 1 ? line : 0);
-        if (index < 0 || index >= (int64_t)map->size[axis]) return NULL;
+        if (index < 0 || index >= (int64_t)map->size[axis]) return nullptr;
         address += index * map->stride[axis];
     }
     return address;

@@ -8,7 +8,7 @@
 enum { WIDEST_PAIRED_BLOCKS = 64, SHARED_RESERVED = 1024 };
 
 /* `targets` are what the kernels write: the gradients themselves, or their float32 parts. */
-#define TARGET(input) tensor_value(targets[input].storage ? &targets[input] : NULL)
+#define TARGET(input) tensor_value(targets[input].storage ? &targets[input] : nullptr)
 #define BACKWARD_ARGUMENTS DELTA_ARGUMENTS, GIVEN(DELTA_D_O), GIVEN(DELTA_D_STATE)
 #define GRADIENT_ARGUMENTS                                                                         \
     TARGET(DELTA_Q), TARGET(DELTA_K), TARGET(DELTA_A), TARGET(DELTA_B), TARGET(DELTA_GATE),        \
@@ -43,7 +43,7 @@ static lt_status launch_chunks(delta_call *call, const lt_tensor *targets, bool 
 
 static lt_status launch_portable(delta_call *call, const lt_tensor *targets) {
     const delta_problem *p = &call->problem;
-    const lt_tensor *d_initial = call->given[DELTA_INITIAL] ? &targets[DELTA_INITIAL] : NULL;
+    const lt_tensor *d_initial = call->given[DELTA_INITIAL] ? &targets[DELTA_INITIAL] : nullptr;
     lt_step step =
         delta_share_step(call, "delta/backward/columns.cu", "delta_backward_columns", d_initial);
     LT_TRY(STEP_LAUNCH(call->context, &step, BACKWARD_ARGUMENTS, TARGET(DELTA_V),
@@ -104,24 +104,24 @@ static lt_status take_saved(delta_call *call, const lt_delta_saved *saved) {
 }
 
 static lt_status launch_all(delta_call *call, const lt_tensor *targets) {
-    if (!call->saved.layout) LT_TRY(delta_launch_forward(call, NULL, NULL));
+    if (!call->saved.layout) LT_TRY(delta_launch_forward(call, nullptr, nullptr));
     call->job.final = delta_strides_of(call->given[DELTA_D_STATE], 1);
     if (!call->plan.chunked) return launch_portable(call, targets);
     if (call->plan.cuts)
-        LT_TRY(launch_chunks(call, targets, false) ?: delta_launch_scan(call, true, NULL));
+        LT_TRY(launch_chunks(call, targets, false) ?: delta_launch_scan(call, true, nullptr));
     return launch_chunks(call, targets, true);
 }
 
 lt_status delta_run_backward(delta_call *call, delta_gradients *gradients) {
     const delta_problem *p = &call->problem;
-    SCOPED_GRADIENTS targets = {0};
+    SCOPED_GRADIENTS targets = {};
     LT_TRY(delta_call_open(call));
     if (p->args.saved) LT_TRY_IN(take_saved(call, p->args.saved), "saved: ");
     for (int i = 0; i < DELTA_GRADIENTS; i++)
         if (p->inputs[i]) LT_TRY(allocate(call, i, &gradients->all[i], &targets.all[i]));
     if (!delta_has_work(call)) /* q and k may still have heads, which nothing reads */
-        return lt_copy(&gradients->named.q, &(lt_value){0})
-                   ?: lt_copy(&gradients->named.k, &(lt_value){0});
+        return lt_copy(&gradients->named.q, &(lt_value){})
+                   ?: lt_copy(&gradients->named.k, &(lt_value){});
     LT_TRY(launch_all(call, targets.all));
     for (int i = 0; i < DELTA_INPUTS; i++)
         if (call->plan.parts[i]) LT_TRY(launch_total(call, i, &targets.all[i], &gradients->all[i]));

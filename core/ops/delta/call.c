@@ -47,7 +47,7 @@ static lt_status gather(delta_call *call) {
 
 delta_strides delta_strides_of(const lt_tensor *x, int head_axis) {
     return x ? (delta_strides){x->stride[0], x->stride[head_axis - 1], x->stride[head_axis]}
-             : (delta_strides){0};
+             : (delta_strides){};
 }
 
 static lt_status launch_pieces(delta_call *call) {
@@ -133,7 +133,7 @@ lt_step delta_rule_step(const delta_call *call, const char *file, const char *ke
         &step, "KEY_ALIGN",
         min64(least_alignment(call, DELTA_Q, DELTA_K), least_alignment(call, DELTA_A, DELTA_B)));
     step_define_number(&step, "VALUE_ALIGN", least_alignment(call, DELTA_V, DELTA_D_O));
-    step_define_number(&step, "GATE_ALIGN", row_alignment(call, p->per_channel ? gate : NULL));
+    step_define_number(&step, "GATE_ALIGN", row_alignment(call, p->per_channel ? gate : nullptr));
     return step;
 }
 

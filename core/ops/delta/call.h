@@ -23,7 +23,7 @@ typedef struct delta_call {
 /* Once `problem` is checked: plans, copies what kernels cannot read, and lists the pieces. */
 lt_status delta_call_open(delta_call *call);
 void delta_call_close(delta_call *call);
-#define SCOPED_CALL __attribute__((cleanup(delta_call_close))) delta_call
+#define SCOPED_CALL [[gnu::cleanup(delta_call_close)]] delta_call
 
 static inline bool delta_has_work(const delta_call *call) {
     return call->problem.sequences * call->problem.heads > 0;

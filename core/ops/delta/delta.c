@@ -17,8 +17,8 @@ static lt_status run_forward(delta_call *call, lt_tensor *output, lt_tensor *fin
 }
 
 lt_status lt_delta(const lt_delta_args *args, lt_tensor *output, lt_tensor *state) {
-    SCOPED_CALL call = {0};
-    SCOPED_TENSOR made = {0}, final = {0}, nothing = {0};
+    SCOPED_CALL call = {};
+    SCOPED_TENSOR made = {}, final = {}, nothing = {};
     LT_TRY(delta_problem_check(args, &call.problem));
     if (args->saved)
         LT_TRY(lt_empty(tensor_context(args->q), &(lt_shape){.rank = 1}, LT_UINT8, &nothing));
@@ -33,8 +33,8 @@ lt_status lt_delta(const lt_delta_args *args, lt_tensor *output, lt_tensor *stat
 }
 
 lt_status lt_delta_backward(const lt_delta_args *args, lt_delta_gradients *gradients) {
-    SCOPED_CALL call = {0};
-    SCOPED_GRADIENTS made = {0};
+    SCOPED_CALL call = {};
+    SCOPED_GRADIENTS made = {};
     LT_TRY(delta_backward_check(args, &call.problem));
     LT_TRY(delta_run_backward(&call, &made));
     *gradients = delta_gradients_move(&made);
@@ -42,11 +42,11 @@ lt_status lt_delta_backward(const lt_delta_args *args, lt_delta_gradients *gradi
 }
 
 lt_status lt_delta_explain(const lt_delta_args *args, lt_plan *out) {
-    SCOPED_CALL call = {0};
-    SCOPED_GRADIENTS made = {0};
+    SCOPED_CALL call = {};
+    SCOPED_GRADIENTS made = {};
     bool backward = args && args->d_o;
     LT_TRY((backward ? delta_backward_check : delta_problem_check)(args, &call.problem));
-    *out = (lt_plan){0};
+    *out = (lt_plan){};
     for (int i = 0; i < DELTA_INPUTS; i++) {
         if (!call.problem.inputs[i]) continue;
         out->operands[out->operand_count].name = delta_input_name(&call.problem, i);
@@ -55,7 +55,7 @@ lt_status lt_delta_explain(const lt_delta_args *args, lt_plan *out) {
     tensor_context(args->q)->explaining = out;
     lt_status status =
         backward ? delta_run_backward(&call, &made) : run_forward(&call, made.all, made.all + 1);
-    tensor_context(args->q)->explaining = NULL;
+    tensor_context(args->q)->explaining = nullptr;
     out->method = call.plan.chunked ? "chunks" : "tokens";
     out->workspace_bytes = workspace_bytes(&call.plan.workspace) +
                            workspace_bytes(&call.plan.saved) + call.temporary_bytes;

@@ -38,7 +38,7 @@ static lt_status check_input(const delta_problem *p, int input) {
     bool dplr = p->args.rule == LT_DPLR, scalar_kind = input >= DELTA_GATE;
     bool belongs = input == DELTA_A || input == DELTA_B ? dplr : input != DELTA_BETA || !dplr;
     if (!belongs) return x ? BAD_ARGUMENT("this rule takes none") : LT_OK;
-    if (!x) return input == DELTA_GATE && !p->per_channel ? LT_OK : tensor_check(x, NULL);
+    if (!x) return input == DELTA_GATE && !p->per_channel ? LT_OK : tensor_check(x, nullptr);
     LT_TRY(tensor_check(x, tensor_context(q)));
     if (x->type != q->type && !(scalar_kind && x->type == LT_FLOAT32))
         return BAD_ARGUMENT("expected %s%s, as q is, got %s", scalar_kind ? "float32 or " : "",
@@ -97,7 +97,7 @@ static lt_status check_initial_state(const delta_problem *p) {
 lt_status delta_problem_check(const lt_delta_args *args, delta_problem *p) {
     if (!args || (unsigned)args->rule > LT_KDA || (unsigned)args->method > LT_DELTA_TOKENS)
         return BAD_ARGUMENT("expected arguments with a known rule and method");
-    LT_TRY_IN(check_heads(args->q, NULL, "[B, T, H, K]"), "q: ");
+    LT_TRY_IN(check_heads(args->q, nullptr, "[B, T, H, K]"), "q: ");
     LT_TRY_IN(check_heads(args->v, tensor_context(args->q), "[B, T, HV, V]"), "v: ");
     const int64_t *size = args->q->dims.size;
     bool dplr = args->rule == LT_DPLR;
@@ -159,6 +159,6 @@ void delta_gradients_release(delta_gradients *gradients) {
 
 lt_delta_gradients delta_gradients_move(delta_gradients *gradients) {
     lt_delta_gradients moved = gradients->named;
-    *gradients = (delta_gradients){0};
+    *gradients = (delta_gradients){};
     return moved;
 }

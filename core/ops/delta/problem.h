@@ -31,4 +31,4 @@ typedef union delta_gradients {
 
 void delta_gradients_release(delta_gradients *gradients);
 lt_delta_gradients delta_gradients_move(delta_gradients *gradients);
-#define SCOPED_GRADIENTS __attribute__((cleanup(delta_gradients_release))) delta_gradients
+#define SCOPED_GRADIENTS [[gnu::cleanup(delta_gradients_release)]] delta_gradients

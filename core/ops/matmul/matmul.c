@@ -23,7 +23,7 @@ lt_status lt_matmul(const lt_tensor *a, const lt_tensor *b, const lt_matmul_opti
     matmul_plan plan;
     LT_TRY(matmul_problem_check(a, b, given, &problem));
     lt_matmul_options options = problem.options;
-    SCOPED_TENSOR a_copy = {0}, b_copy = {0}, bias_copy = {0}, out = {0};
+    SCOPED_TENSOR a_copy = {}, b_copy = {}, bias_copy = {}, out = {};
     lt_tensor *target = &problem.tensors[OPERAND_OUT];
     if (options.out) {
         out = tensor_share(options.out);
@@ -43,7 +43,7 @@ lt_status lt_matmul(const lt_tensor *a, const lt_tensor *b, const lt_matmul_opti
 lt_status lt_matmul_explain(const lt_tensor *a, const lt_tensor *b,
                             const lt_matmul_options *options, lt_plan *out) {
     matmul_problem problem;
-    matmul_plan plan = {0};
+    matmul_plan plan = {};
     LT_TRY(matmul_problem_check(a, b, options, &problem));
     *out = (lt_plan){.operand_count = OPERANDS,
                      .operands = {{"a", lt_alignment(a)},
@@ -51,7 +51,7 @@ lt_status lt_matmul_explain(const lt_tensor *a, const lt_tensor *b,
                                   {"out", lt_alignment(&problem.tensors[OPERAND_OUT])}}};
     tensor_context(a)->explaining = out;
     lt_status status = run(&problem, &plan);
-    tensor_context(a)->explaining = NULL;
+    tensor_context(a)->explaining = nullptr;
     out->method = plan.split                        ? "split"
                   : plan.method == LT_MATMUL_WGMMA  ? "wgmma"
                   : plan.method == LT_MATMUL_DIRECT ? "direct"

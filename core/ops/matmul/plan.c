@@ -4,7 +4,8 @@
 
 enum { SPARE_WORKSPACE = 32 << 20 };
 /* What a pass over the operands costs on an H200. */
-static const double PASS_US = 1.7, PASS_BYTES_PER_US = 3.1e6;
+static constexpr double PASS_US = 1.7;
+static constexpr double PASS_BYTES_PER_US = 3.1e6;
 
 static bool tma_reads(const matmul_problem *problem, int operand, bool k_major) {
     const lt_tensor *x = &problem->tensors[operand];

@@ -7,7 +7,7 @@
 #include "ops/workspace.h"
 
 /* The parts of the workspace. Those of b follow those of a. */
-enum { MATMUL_REDO, MATMUL_RANGES, MATMUL_PACKED = 3, MATMUL_PARTIALS = 5 };
+enum { MATMUL_REDO = 0, MATMUL_RANGES = 1, MATMUL_PACKED = 3, MATMUL_PARTIALS = 5 };
 
 typedef struct matmul_plan {
     matmul_problem problem; /* simplified, and perhaps transposed */

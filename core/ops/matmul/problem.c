@@ -76,7 +76,7 @@ lt_status matmul_problem_check(const lt_tensor *a, const lt_tensor *b,
                                const lt_matmul_options *options, matmul_problem *problem) {
     *problem = (matmul_problem){.options = options ? *options : (lt_matmul_options){.alpha = 1}};
     options = &problem->options;
-    LT_TRY_IN(check_operand(a, NULL), "a: ");
+    LT_TRY_IN(check_operand(a, nullptr), "a: ");
     LT_TRY_IN(check_operand(b, tensor_context(a)), "b: ");
     if (a->type != b->type)
         return BAD_ARGUMENT("a is %s and b is %s; expected one dtype", lt_dtype_name(a->type),

@@ -43,7 +43,7 @@ static matmul_output define_output(const launcher *run, lt_step *step, bool last
     static const char *const activations[] = {"none", "relu", "gelu", "silu"};
     const matmul_problem *problem = &run->plan->problem;
     const lt_tensor *out = last ? &problem->tensors[OPERAND_OUT] : &run->target;
-    const lt_tensor *bias = last ? problem->bias : NULL;
+    const lt_tensor *bias = last ? problem->bias : nullptr;
     lt_matmul_options options = last ? problem->options : (lt_matmul_options){.alpha = 1};
     step_define(step, "OUT", dtype_device_name(out->type));
     step_define(step, "BIAS_TYPE", dtype_device_name(bias ? bias->type : LT_FLOAT32));
@@ -62,7 +62,7 @@ static matmul_output define_output(const launcher *run, lt_step *step, bool last
 }
 
 static lt_value product_bias(const launcher *run) {
-    return tensor_value(run->plan->tiling.splits == 1 ? run->plan->problem.bias : NULL);
+    return tensor_value(run->plan->tiling.splits == 1 ? run->plan->problem.bias : nullptr);
 }
 
 static int64_t target_unit(const launcher *run) {
@@ -213,10 +213,10 @@ static lt_status launch_wgmma(launcher *run) {
     tensors_swap_axes(&views[OPERAND_B], 1, 1, 2);
     lt_tensor_map maps[] = {
         {.tensor = &views[OPERAND_A]},
-        {.tensor = plan->inputs[OPERAND_A].k_major ? &views[OPERAND_A] : NULL, .edge = true},
+        {.tensor = plan->inputs[OPERAND_A].k_major ? &views[OPERAND_A] : nullptr, .edge = true},
         {.tensor = &views[OPERAND_B]},
-        {.tensor = plan->inputs[OPERAND_B].k_major ? &views[OPERAND_B] : NULL, .edge = true},
-        {.tensor = mapped ? &views[OPERAND_OUT] : NULL}};
+        {.tensor = plan->inputs[OPERAND_B].k_major ? &views[OPERAND_B] : nullptr, .edge = true},
+        {.tensor = mapped ? &views[OPERAND_OUT] : nullptr}};
 
     int cluster = tiling.cluster[0] * tiling.cluster[1];
     step.shape.grid[0] = cluster * min64(job.items, run->context->facts.multiprocessors / cluster);

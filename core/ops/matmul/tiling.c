@@ -16,10 +16,17 @@ typedef struct question {
 } question;
 
 /* Fitted to cold times of every tiling on 170 random shapes, on an H200. A line is 128 bytes. */
-static const double CYCLES_PER_US = 1750, LEAST_STEP_CYCLES = 229, BLOCK_LINE_US = 4.2e-4,
-                    L2_LINE_US = 7.3e-6, MEMORY_BYTES_PER_US = 3.5e6, TILE_US = 0.33,
-                    STORE_BYTES_PER_US = 48e3, CLUSTER_US = 0.32, FINISH_US = 1.74, PART_US = 0.1,
-                    PARTIAL_BYTES_PER_US = 2.7e6;
+static constexpr double CYCLES_PER_US = 1750;
+static constexpr double LEAST_STEP_CYCLES = 229;
+static constexpr double BLOCK_LINE_US = 4.2e-4;
+static constexpr double L2_LINE_US = 7.3e-6;
+static constexpr double MEMORY_BYTES_PER_US = 3.5e6;
+static constexpr double TILE_US = 0.33;
+static constexpr double STORE_BYTES_PER_US = 48e3;
+static constexpr double CLUSTER_US = 0.32;
+static constexpr double FINISH_US = 1.74;
+static constexpr double PART_US = 0.1;
+static constexpr double PARTIAL_BYTES_PER_US = 2.7e6;
 
 /* Likewise on 220 small or thin shapes, in microseconds. Both start sooner than WGMMA's kernel. */
 static const struct {
@@ -211,14 +218,14 @@ static matmul_tiling search_direct(const lt_device *device, const matmul_sizes *
 /* A search takes as long as a launch, and programs repeat their shapes. */
 matmul_tiling tiling_for(lt_matmul_method method, const lt_device *device,
                          const matmul_sizes *sizes, const lt_matmul_options *forced) {
-    static _Thread_local struct {
+    static thread_local struct {
         question asked;
         matmul_tiling answer;
     } recent[REMEMBERED];
     question asked = {*sizes,
                       {method, device->multiprocessors, forced->splits, forced->tile[0],
                        forced->tile[1], forced->cluster[0], forced->cluster[1]}};
-    __auto_type entry = &recent[XXH3_64bits(&asked, sizeof asked) % REMEMBERED];
+    auto entry = &recent[XXH3_64bits(&asked, sizeof asked) % REMEMBERED];
     if (memcmp(&entry->asked, &asked, sizeof asked) != 0) {
         entry->asked = asked;
         entry->answer = (method == LT_MATMUL_WGMMA    ? search_wgmma

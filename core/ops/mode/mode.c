@@ -14,7 +14,7 @@ static lt_status launch_mode(const mode_problem *problem, const mode_plan *plan,
 #define PART(part, dtype) workspace_part(&space, part, dtype)
 #define RESULTS tensor_value(values), tensor_value(counts), STRUCT_VALUE(plan->job)
 #define PROBLEM                                                                                    \
-    tensor_value(&problem->x), tensor_value(problem->masked ? &problem->mask : NULL), RESULTS
+    tensor_value(&problem->x), tensor_value(problem->masked ? &problem->mask : nullptr), RESULTS
     if (plan->method == MODE_SORT || plan->method == MODE_COUNTERS)
         return STEP_LAUNCH(context, plan->steps, PROBLEM);
     if (plan->method == MODE_HISTOGRAM)
@@ -58,7 +58,7 @@ static lt_status turn(lt_tensor *x, int axis, lt_tensor *copy) {
 static lt_status run(mode_problem problem, const lt_tensor *values, const lt_tensor *counts,
                      mode_plan *plan, int64_t *copied) {
     const lt_device *device = &tensor_context(&problem.x)->facts;
-    SCOPED_TENSOR x_copy = {0}, mask_copy = {0};
+    SCOPED_TENSOR x_copy = {}, mask_copy = {};
     plan_mode(device, &problem, plan);
     *copied = 0;
     if (plan->method >= MODE_HASH &&
@@ -79,7 +79,7 @@ lt_status lt_mode(const lt_tensor *x, const lt_tensor *mask, int64_t dim, lt_ten
     mode_plan plan;
     int64_t copied;
     LT_TRY(mode_problem_check(x, mask, dim, &problem));
-    SCOPED_TENSOR values = {0}, counts = {0};
+    SCOPED_TENSOR values = {}, counts = {};
     LT_TRY(lt_empty(tensor_context(x), &problem.result, x->type, &values));
     LT_TRY(lt_empty(tensor_context(x), &problem.result, LT_INT64, &counts));
     LT_TRY(run(problem, &values, &counts, &plan, &copied));
@@ -100,8 +100,8 @@ lt_status lt_mode_explain(const lt_tensor *x, const lt_tensor *mask, int64_t dim
     *out = (lt_plan){.operand_count = mask ? 2 : 1,
                      .operands = {{"x", lt_alignment(x)}, {"mask", mask ? lt_alignment(mask) : 0}}};
     tensor_context(x)->explaining = out;
-    lt_status status = run(problem, NULL, NULL, &plan, &out->workspace_bytes);
-    tensor_context(x)->explaining = NULL;
+    lt_status status = run(problem, nullptr, nullptr, &plan, &out->workspace_bytes);
+    tensor_context(x)->explaining = nullptr;
     out->method = methods[plan.method];
     out->workspace_bytes += workspace_bytes(&plan.workspace);
     return status;

@@ -19,8 +19,8 @@ static const struct {
                                 {"position", "0 or more"},
                                 {"max_len", "0 or more"}};
 
-lt_sample_args lt_sample_defaults(void) {
-    lt_value none = tensor_value(NULL), zero = real_value(0), one = real_value(1);
+lt_sample_args lt_sample_defaults() {
+    lt_value none = tensor_value(nullptr), zero = real_value(0), one = real_value(1);
     return (lt_sample_args){.temperature = one,
                             .top_k = zero,
                             .top_p = one,
@@ -127,7 +127,7 @@ static lt_status check_drafts(const sample_problem *p) {
         return stray ? BAD_ARGUMENT("drafts, steps and stops are for lt_verify") : LT_OK;
     }
     lt_shape each = vector_shape(p->sequences);
-    LT_TRY_IN(tensor_check(args->draft_tokens, NULL), "draft_tokens: ");
+    LT_TRY_IN(tensor_check(args->draft_tokens, nullptr), "draft_tokens: ");
     LT_TRY(check_tensor(p, "draft_tokens", args->draft_tokens, is_integer, "integers",
                         (lt_shape){2, {p->sequences, p->places - 1}}));
     LT_TRY(check_tensor(p, "draft_probs", args->draft_probs, is_logit,
@@ -141,7 +141,7 @@ static lt_status check_drafts(const sample_problem *p) {
 }
 
 lt_status sample_problem_check(const lt_sample_args *args, bool verifies, sample_problem *p) {
-    LT_TRY_IN(tensor_check(args ? args->logits : NULL, NULL), "logits: ");
+    LT_TRY_IN(tensor_check(args ? args->logits : nullptr, nullptr), "logits: ");
     const lt_shape *shape = &args->logits->dims;
     int last = verifies ? 2 : 1;
     if (shape->rank != last + 1 || shape->size[last] > LARGEST_VOCABULARY ||

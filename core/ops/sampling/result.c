@@ -47,6 +47,6 @@ lt_status sample_result_deliver(const sample_problem *problem, lt_sample_result 
     if (problem->args.group)
         LT_TRY_IN(lt_broadcast(problem->args.group, present, count, 0), "group: ");
     *out = *result;
-    *result = (lt_sample_result){0};
+    *result = (lt_sample_result){};
     return LT_OK;
 }

@@ -4,7 +4,7 @@
 #include "ops/sampling/problem.h"
 
 void sample_result_release(lt_sample_result *result);
-#define SCOPED_RESULT __attribute__((cleanup(sample_result_release))) lt_sample_result
+#define SCOPED_RESULT [[gnu::cleanup(sample_result_release)]] lt_sample_result
 
 /* Makes the fields that the call fills in. Steps and stops are the caller's own, or else zeros. */
 lt_status sample_result_create(const sample_problem *problem, lt_sample_result *result);

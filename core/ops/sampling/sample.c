@@ -14,7 +14,7 @@ static lt_status with_unit_stride(const lt_tensor **x, lt_tensor *copy, int64_t 
 }
 
 static lt_status run(sample_problem problem, lt_sample_result *result, int64_t *workspace_size) {
-    SCOPED_TENSOR logits = {0}, allowed = {0}, probabilities = {0};
+    SCOPED_TENSOR logits = {}, allowed = {}, probabilities = {};
     LT_TRY(with_unit_stride(&problem.args.logits, &logits, workspace_size));
     LT_TRY(with_unit_stride(&problem.args.allowed, &allowed, workspace_size));
     LT_TRY(with_unit_stride(&problem.args.draft_probs, &probabilities, workspace_size));
@@ -24,9 +24,9 @@ static lt_status run(sample_problem problem, lt_sample_result *result, int64_t *
 
 static lt_status compute(const lt_sample_args *args, bool verifies, lt_sample_result *out) {
     sample_problem problem;
-    SCOPED_RESULT result = {0};
+    SCOPED_RESULT result = {};
     LT_TRY(sample_problem_check(args, verifies, &problem));
-    LT_TRY(run(problem, &result, &(int64_t){0}));
+    LT_TRY(run(problem, &result, &(int64_t){}));
     return sample_result_deliver(&problem, &result, out);
 }
 
@@ -39,13 +39,13 @@ lt_status lt_verify(const lt_sample_args *args, lt_sample_result *result) {
 
 lt_status lt_sample_explain(const lt_sample_args *args, lt_plan *out) {
     sample_problem problem;
-    SCOPED_RESULT result = {0};
+    SCOPED_RESULT result = {};
     LT_TRY(sample_problem_check(args, args && args->draft_tokens, &problem));
     *out = (lt_plan){.method = "segments",
                      .operand_count = 1,
                      .operands = {{"logits", lt_alignment(args->logits)}}};
     tensor_context(args->logits)->explaining = out;
     lt_status status = run(problem, &result, &out->workspace_bytes);
-    tensor_context(args->logits)->explaining = NULL;
+    tensor_context(args->logits)->explaining = nullptr;
     return status;
 }

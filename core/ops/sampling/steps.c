@@ -31,7 +31,7 @@ static lt_status describe_table(lt_context *context, const lt_tensor *x, bool by
     if (!x) return LT_OK;
     int last = x->dims.rank - 1;
     *table = (sample_table){x->data, by_sequence ? x->stride[0] : 0, x->stride[last],
-                            x->type, (int)x->dims.size[last],        {0}};
+                            x->type, (int)x->dims.size[last],        {}};
     return context->explaining ? LT_OK
                                : work_uses_block(context->current, x->storage->block, false);
 }
@@ -53,7 +53,7 @@ static lt_status describe_tables(launcher *run) {
 
 static sample_strides strides_of(const lt_tensor *x) {
     return x ? (sample_strides){x->stride[0], x->dims.rank > 2 ? x->stride[1] : 0}
-             : (sample_strides){0};
+             : (sample_strides){};
 }
 
 /* Enough blocks to give each multiprocessor one. Large clusters leave some of those unusable. */
@@ -121,7 +121,7 @@ static lt_step row_step(const launcher *run, const char *kernel, bool reports) {
     for (int axis = 0; axis < 3 && cluster > 1; axis++)
         step.shape.cluster[axis] = axis ? 1 : cluster;
     step.shape.shared = dynamic_bytes(&run->job);
-    const lt_tensor *probabilities = reports ? NULL : args->draft_probs;
+    const lt_tensor *probabilities = reports ? nullptr : args->draft_probs;
     step_define_number(&step, "THREADS", run->threads);
     step_define(&step, "LOGIT", dtype_device_name(args->logits->type));
     step_define(&step, "PROBABILITY",
@@ -131,7 +131,7 @@ static lt_step row_step(const launcher *run, const char *kernel, bool reports) {
     step_define_number(&step, "REPORTS", reports);
     step_define_number(&step, "MASKED", !reports && args->allowed);
     step_define_number(&step, "PENALISED", !reports && run->problem->penalised);
-    step_define_number(&step, "CHECKS_DRAFTS", probabilities != NULL);
+    step_define_number(&step, "CHECKS_DRAFTS", probabilities != nullptr);
     return step;
 }
 
@@ -155,13 +155,13 @@ static lt_status launch_draws(launcher *run, int64_t *workspace_size) {
     lt_step step = row_step(run, "sample", false);
     step.shape.shared += spills ? 0 : history;
 
-    SCOPED_TENSOR nonce = {0};
+    SCOPED_TENSOR nonce = {};
     if (!p->seeded && !run->context->explaining)
         LT_TRY(fresh_seed(run->context, (uint64_t *)&job->settings[SAMPLE_SEED].constant.integer,
                           &nonce));
     return STEP_LAUNCH(run->context, &step, tensor_value(p->args.logits),
                        tensor_value(p->args.allowed), tensor_value(p->args.draft_probs),
-                       tensor_value(nonce.storage ? &nonce : NULL),
+                       tensor_value(nonce.storage ? &nonce : nullptr),
                        workspace_part(&space, 0, LT_INT32), tensor_value(&run->result->tokens),
                        STRUCT_VALUE(*job));
 }

@@ -217,8 +217,7 @@ __device__ __forceinline__ void add_whole_chunk(input_gradients &sums, const exc
     }
 #pragma unroll
     for (int i = 0; i < 2; i++)
-        for_all[i] = lt::warp_reduce(
-            for_all[i], [](float a, float b) { return a + b; }, 4);
+        for_all[i] = lt::warp_reduce(for_all[i], [](float a, float b) { return a + b; }, 4);
     sums.gate = square_from([&](int i) { return sums.gate[i] + for_all[i / 2 % 2]; });
     add_to_gates(sums.gate, x, d, {CHUNK});
 #if PER_CHANNEL

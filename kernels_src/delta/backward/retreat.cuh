@@ -36,7 +36,7 @@ __device__ __forceinline__ void step_over(rounded_state &state, const chunk &c, 
 #pragma unroll
     for (int step = 0; step < STEPS; step++) {
         auto decayed = [&](const square &x) {
-            if (PER_CHANNEL) return by_column(x, (const float(&)[CHUNK])c.decay[16 * step]);
+            if (PER_CHANNEL) return by_column(x, (const float (&)[CHUNK])c.decay[16 * step]);
             return square_from([&](int i) { return x[i] * c.decay[0]; });
         };
         square sums = lt::to_accumulator(steps[step]);

@@ -22,8 +22,7 @@ __device__ __forceinline__ float dot(const four &x, const four &y) {
 }
 
 __device__ __forceinline__ float across_row(float part) {
-    return lt::warp_reduce(
-        part, [](float x, float y) { return x + y; }, LANES);
+    return lt::warp_reduce(part, [](float x, float y) { return x + y; }, LANES);
 }
 
 // A token, as one lane of one row sees it.

@@ -12,8 +12,7 @@ extern "C" __global__ void __launch_bounds__(DELTA_TOTAL_THREADS)
             row = lt::least(wanted, rows - 1);
     int lane = threadIdx.x % LANES;
     auto across = [](float part) {
-        return lt::warp_reduce(
-            part, [](float a, float b) { return a + b; }, LANES);
+        return lt::warp_reduce(part, [](float a, float b) { return a + b; }, LANES);
     };
     auto exists = [&](int i) { return lane + i * LANES < LENGTH; };
     float sums[EACH] = {};
