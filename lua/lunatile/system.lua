@@ -124,4 +124,11 @@ function system.probe(component)
   return ffi.string(found)
 end
 
+---In lower case, without its dot; empty if there is none.
+---@param path string
+---@return string
+function system.extension(path)
+  return (path:match "%.(%a+)$" or ""):lower()
+end
+
 return system

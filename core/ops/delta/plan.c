@@ -36,7 +36,7 @@ static int64_t kept_states(const delta_problem *p) {
 
 static void plan_backward(const delta_problem *p, delta_plan *plan) {
     plan->row_lanes = (int)min64(ceil_pow2(ceil_div(p->values, 4)), 32);
-    int64_t slices = plan->chunked ? plan->value_slices : ceil_div(p->values, 4 * 32L);
+    int64_t slices = plan->chunked ? plan->value_slices : ceil_div(p->values, 4L * plan->row_lanes);
     for (int i = 0; i < DELTA_INPUTS; i++) {
         if (!p->inputs[i] || i == DELTA_V) continue;
         int64_t parts = slices * (i < DELTA_GATE ? p->heads / max64(p->key_heads, 1) : 1);

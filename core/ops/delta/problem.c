@@ -83,15 +83,22 @@ static lt_status count_sequences(delta_problem *p) {
                          : BAD_ARGUMENT("packed sequences need B = 1, got %" PRId64, p->batch);
 }
 
+static lt_status check_like_q(const delta_problem *p, const lt_tensor *x, lt_shape shape,
+                              const char *layout) {
+    LT_TRY(tensor_check(x, tensor_context(p->args.q)));
+    if (x->type != p->args.q->type && x->type != LT_FLOAT32)
+        return BAD_ARGUMENT("expected float32 or q's dtype, got %s", lt_dtype_name(x->type));
+    return check_shape(x, shape, layout);
+}
+
 static lt_status check_initial_state(const delta_problem *p) {
     const lt_tensor *state = p->args.initial_state;
     if (!state) return p->args.inplace ? BAD_ARGUMENT("inplace needs one") : LT_OK;
-    LT_TRY(tensor_check(state, tensor_context(p->args.q)));
-    if (state->type != LT_FLOAT32 && (p->args.inplace || state->type != p->args.q->type))
-        return BAD_ARGUMENT("expected float32, or without inplace q's dtype, got %s",
-                            lt_dtype_name(state->type));
-    if (p->args.inplace) LT_TRY(tensor_check_writable(state));
-    return check_shape(state, p->state_shape, "[N, HV, K, V]");
+    LT_TRY(check_like_q(p, state, p->state_shape, "[N, HV, K, V]"));
+    if (!p->args.inplace) return LT_OK;
+    if (state->type != LT_FLOAT32)
+        return BAD_ARGUMENT("inplace needs float32, got %s", lt_dtype_name(state->type));
+    return tensor_check_writable(state);
 }
 
 lt_status delta_problem_check(const lt_delta_args *args, delta_problem *p) {
@@ -134,22 +141,14 @@ lt_status delta_problem_check(const lt_delta_args *args, delta_problem *p) {
     return LT_OK;
 }
 
-static lt_status check_gradient(const delta_problem *p, const lt_tensor *x, lt_shape shape,
-                                const char *layout) {
-    LT_TRY(tensor_check(x, tensor_context(p->args.q)));
-    if (x->type != p->args.q->type && x->type != LT_FLOAT32)
-        return BAD_ARGUMENT("expected float32 or q's dtype, got %s", lt_dtype_name(x->type));
-    return check_shape(x, shape, layout);
-}
-
 lt_status delta_backward_check(const lt_delta_args *args, delta_problem *p) {
     if (args && args->inplace)
         return BAD_ARGUMENT("inplace: the forward call has overwritten the initial state; leave "
                             "inplace out, and give a copy of that state from before the call");
     LT_TRY(delta_problem_check(args, p));
-    LT_TRY_IN(check_gradient(p, args->d_o, args->v->dims, "[B, T, HV, V]"), "d_o: ");
+    LT_TRY_IN(check_like_q(p, args->d_o, args->v->dims, "[B, T, HV, V]"), "d_o: ");
     if (args->d_state)
-        LT_TRY_IN(check_gradient(p, args->d_state, p->state_shape, "[N, HV, K, V]"), "d_state: ");
+        LT_TRY_IN(check_like_q(p, args->d_state, p->state_shape, "[N, HV, K, V]"), "d_state: ");
     return LT_OK;
 }
 

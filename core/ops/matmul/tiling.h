@@ -1,4 +1,4 @@
-/* The choice of tile, cluster and split of K, by a model of each choice's time. */
+/* The choice of tile, cluster and split of K. */
 #pragma once
 
 #include "lunatile.h"

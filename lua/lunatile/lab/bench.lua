@@ -60,6 +60,15 @@ local function timing_of(times)
   return { median_us = median, min_us = times[1], noise = noise, samples = #times }
 end
 
+---@param timing lt.Timing
+---@param work {bytes?: number, flops?: number}
+---@return lt.Timing
+local function with_rates(timing, work)
+  timing.gb_per_s = work.bytes and work.bytes / timing.median_us / 1e3 or timing.gb_per_s
+  timing.tflops = work.flops and work.flops / timing.median_us / 1e6 or timing.tflops
+  return timing
+end
+
 -- The samplers take turns, so that a drifting clock or temperature favours none of them.
 local function gather(samplers, options)
   local times, count, start = {}, 0, clock_us()
@@ -145,10 +154,7 @@ local function time_all(functions, options)
   end)
   buffer:free()
   for i, times in ipairs(results) do
-    results[i] = timing_of(times)
-    local median = results[i].median_us
-    results[i].gb_per_s = options.bytes and options.bytes / median / 1e3
-    results[i].tflops = options.flops and options.flops / median / 1e6
+    results[i] = with_rates(timing_of(times), options)
   end
   local samplers = {
     warm = function(fn, i)
@@ -190,4 +196,4 @@ function lt.bench(subject, options)
   return results
 end
 
-return { OPTIONS = OPTIONS, timing_of = timing_of }
+return { OPTIONS = OPTIONS, timing_of = timing_of, with_rates = with_rates }

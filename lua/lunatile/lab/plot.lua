@@ -166,7 +166,7 @@ end
 ---@param options lt.PlotOptions
 function lt.plot(rows, options)
   options = check.options("lt.plot", options, OPTIONS)
-  local present, format = {}, options.out and (options.out:match "%.(%a+)$" or ""):lower()
+  local present, format = {}, options.out and system.extension(options.out)
   for _, row in ipairs(check.list("lt.plot", "rows", rows)) do
     for _, name in ipairs(check.names("lt.plot", "a row", row)) do
       present[name] = true

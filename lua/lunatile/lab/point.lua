@@ -1,5 +1,6 @@
 -- Measures one point of a sweep.
 
+local bench = require "lunatile.lab.bench"
 local check = require "lunatile.check"
 local core = require "lunatile.core"
 local lt = require "lunatile.public"
@@ -34,7 +35,7 @@ end
 local function timings_of(subject, peers, options)
   if type(subject) == "table" then
     check.type("lt.sweep", "the timing's median_us", subject.median_us, "number")
-    return { subject }
+    return { setmetatable({}, { __index = subject }) } -- the caller's table gains no rates
   end
   local functions = { check.type("lt.sweep", "what setup returns", subject, "function") }
   for _, name in ipairs(check.names("lt.sweep", "peers", peers)) do
@@ -51,7 +52,7 @@ end
 return function(row, options, subject, work)
   work = check.options("lt.sweep", work, WORK)
   local timings = timings_of(subject, work.peers or {}, options)
-  local ours, floor = timings[1], floor_us(work)
+  local ours, floor = bench.with_rates(timings[1], work), floor_us(work)
   local columns = work.columns or {}
   columns = type(columns) == "function" and columns(timings[1], timings) or columns
   lt.synchronize()
@@ -66,7 +67,5 @@ return function(row, options, subject, work)
   for _, name in ipairs(results.MEASURES) do
     row[name] = rounded(ours[name])
   end
-  row.gb_per_s = rounded(work.bytes and work.bytes / ours.median_us / 1e3) or row.gb_per_s
-  row.tflops = rounded(work.flops and work.flops / ours.median_us / 1e6) or row.tflops
   row.floor_us, row.of_ceiling = rounded(floor), rounded(floor and floor / ours.median_us)
 end

@@ -37,7 +37,7 @@ local function regions_of(arguments)
   local spans, regions = {}, {}
   for position, argument in ipairs(arguments) do
     local x = rehearsal.tensor_of(argument)
-    if x and x:alignment() and x:numel() > 0 then
+    if x and x:alignment() and x:numel() > 0 then -- alignment raises for a freed tensor
       spans[#spans + 1] = { position, first = address_of(x), last = end_of(x) }
     end
   end

@@ -104,7 +104,7 @@ end
 ---@param rows table[]|{axes: string[]}
 ---@return fun()
 function results.writer(path, rows)
-  local format = formats[(path:match "%.(%a+)$" or ""):lower()]
+  local format = formats[system.extension(path)]
   if not format then
     core.raise("lt.sweep", "out: expected a path that ends in .csv or .json, got %s", path)
   end
