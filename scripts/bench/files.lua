@@ -34,8 +34,7 @@ local function run()
           assert(select(2, system.run(("%s bs=8M count=%d"):format(dd, BYTES / 2 ^ 23))) == 0)
         end)
       end
-      local timing = bench.timing_of(ours)
-      timing.gb_per_s = BYTES / timing.median_us / 1e3
+      local timing = bench.with_rates(bench.timing_of(ours), { bytes = BYTES })
       return timing, { columns = { dd_us = bench.timing_of(plain).median_us } }
     end
     support.sweep {

@@ -274,6 +274,10 @@ describe("lt.delta", function()
         initial_state = lt.empty { 1, 2, 8, 8 },
       },
       ["inplace needs one"] = { inplace = true },
+      ["inplace needs float32, got bfloat16"] = {
+        initial_state = lt.empty({ 2, 2, 8, 8 }, "bfloat16"),
+        inplace = true,
+      },
       ["need B = 1"] = { cu_seqlens = { 0, 4 } },
       ["cu_seqlens: expected integers"] = { cu_seqlens = lt.empty { 2 } },
       ["unknown option 'gk'"] = { gk = given.g },
