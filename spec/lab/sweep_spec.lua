@@ -34,6 +34,23 @@ describe("lt.sweep", function()
     assert.equal(lt.device().kind == "sim", rows[1].simulated)
   end)
 
+  it("gives columns the caller's own timing, unchanged, and the row its rate", function()
+    local timing, seen = { median_us = 4 }, nil
+    local function columns(given)
+      seen = given
+      return {}
+    end
+    local rows = lt.sweep {
+      axes = { n = { 1 } },
+      quiet = true,
+      setup = function()
+        return timing, { bytes = 8e3, columns = columns }
+      end,
+    }
+    assert.equal(timing, seen)
+    assert.same({ { median_us = 4 }, 2 }, { timing, rows[1].gb_per_s })
+  end)
+
   for _, format in ipairs { "csv", "json" } do
     it("writes each row as it finishes, with text as text, to " .. format, function()
       local out = helpers.temporary_folder() .. "/it's a `file`." .. format

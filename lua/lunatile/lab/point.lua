@@ -35,7 +35,7 @@ end
 local function timings_of(subject, peers, options)
   if type(subject) == "table" then
     check.type("lt.sweep", "the timing's median_us", subject.median_us, "number")
-    return { setmetatable({}, { __index = subject }) } -- the caller's table gains no rates
+    return { subject }
   end
   local functions = { check.type("lt.sweep", "what setup returns", subject, "function") }
   for _, name in ipairs(check.names("lt.sweep", "peers", peers)) do
@@ -52,7 +52,7 @@ end
 return function(row, options, subject, work)
   work = check.options("lt.sweep", work, WORK)
   local timings = timings_of(subject, work.peers or {}, options)
-  local ours, floor = bench.with_rates(timings[1], work), floor_us(work)
+  local ours, floor = timings[1], floor_us(work)
   local columns = work.columns or {}
   columns = type(columns) == "function" and columns(timings[1], timings) or columns
   lt.synchronize()
@@ -65,7 +65,11 @@ return function(row, options, subject, work)
     end
   end
   for _, name in ipairs(results.MEASURES) do
-    row[name] = rounded(ours[name])
+    row[name] = ours[name]
   end
-  row.floor_us, row.of_ceiling = rounded(floor), rounded(floor and floor / ours.median_us)
+  bench.with_rates(row, work)
+  row.floor_us, row.of_ceiling = floor, floor and floor / ours.median_us
+  for _, name in ipairs(results.MEASURES) do
+    row[name] = rounded(row[name])
+  end
 end
