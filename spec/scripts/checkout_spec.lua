@@ -139,7 +139,7 @@ describe("scripts/lunatile", function()
     assert_contains(result.err, "LUNATILE_CUDA_ROOT=core lacks")
   end)
 
-  for version, wheel in pairs { [12040] = "nvrtc-cu12==12.", [13000] = "nvrtc==13." } do
+  for version, wheel in pairs { [12040] = "nvrtc-cu12==12.", [13000] = "nvrtc==13.5." } do
     it(("takes NVRTC from the wheels that suit driver %d"):format(version), function()
       stub("python3", PIP)
       write("driver.c", ("int cuDriverGetVersion(int *v) { *v = %d; return 0; }"):format(version))
