@@ -61,7 +61,7 @@ def random_inputs(op: str, shape: list[int], strong: bool) -> Tensors:
 def chunk_settings(op: str, head_size: int, strong: bool) -> list[dict[str, Any]]:
     """The settings worth timing. Those that promise bounded gates are faster; gated has none."""
     if op == "dplr" and not strong:
-        return [{"lower_bound": RWKV7_LOWEST_GATE}] + ([{}] if head_size > 64 else [])
+        return [{"safe_gate": True, "chunk_size": 64}] + ([{}] if head_size > 64 else [])
     if op == "kda" and not strong:
         return [{"safe_gate": True}, {}]
     return [{}]
