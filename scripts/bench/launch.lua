@@ -37,9 +37,9 @@ local function from_c()
   local calls
   system.with_folder(function(folder)
     local source, built = location.scripts .. "/bench/calls.c", folder .. "/calls.so"
-    local words = { "cc", "-O2", "-shared", "-fPIC", "-I", location.headers, "-o", built, source }
-    local _, status, errors =
-      system.run(system.quote(unpack(words)) .. " " .. system.quote(location.library))
+    local flags = "cc -O2 -shared -fPIC "
+    local paths = system.quote("-I", location.headers, "-o", built, source, location.library)
+    local _, status, errors = system.run(flags .. paths)
     assert(status == 0, errors)
     calls = ffi.load(built)
   end)
